@@ -1,0 +1,48 @@
+"""The one shape that every model here has: [0, 1] NCHW images in, logits out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+@dataclass(frozen=True)
+class Spec:
+    """All that is needed to rebuild a network before its weights are loaded."""
+
+    architecture: str
+    classes: int = 10
+    channels: int = 3
+    size: Sequence[int] = (32, 32)
+    mean: Sequence[float] = (0.0,)
+    std: Sequence[float] = (1.0,)
+
+
+class Classifier(nn.Module):
+    """A network with its resizing and normalisation inside, so that attacks only ever see real pixels."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, network: nn.Module, spec: Spec) -> None:
+        super().__init__()
+        self.network = network
+        self.spec = spec
+        self.normalises = any(spec.mean) or any(value != 1 for value in spec.std)
+        self.register_buffer("mean", torch.tensor(spec.mean).view(1, -1, 1, 1), persistent=False)
+        self.register_buffer("std", torch.tensor(spec.std).view(1, -1, 1, 1), persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        if images.ndim != 4 or images.shape[1] not in (1, 3, self.spec.channels):
+            raise ValueError(f"expected grey or RGB images of shape [N, C, H, W], not {list(images.shape)}")
+        images = images.to(self.mean.dtype)
+        if images.shape[1] != self.spec.channels:
+            images = images.mean(1, keepdim=True).expand(-1, self.spec.channels, -1, -1)
+        if images.shape[2:] != tuple(self.spec.size):
+            images = F.interpolate(images, tuple(self.spec.size), mode="bilinear", antialias=True)
+        if self.normalises:
+            images = (images - self.mean) / self.std
+        logits: Tensor = self.network(images)
+        return logits
