@@ -1,0 +1,1 @@
+"""Datasets, entries, sandboxes, the round, the store and scoring. Nothing here imports torch."""

@@ -1,0 +1,34 @@
+"""An arena: a folder with arena.toml and the places that follow from it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import ArenaError
+from .settings import Settings, read_settings
+
+SETTINGS_FILE = "arena.toml"
+
+
+@dataclass(frozen=True)
+class Arena:
+    root: Path
+    settings: Settings
+
+    @property
+    def submissions(self) -> Path:
+        return self.root / Path(self.settings.submissions).expanduser()
+
+    @property
+    def state(self) -> Path:
+        return self.root / ".arena"
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+
+def open_arena(folder: str | Path) -> Arena:
+    root = Path(folder).resolve()
+    if not (root / SETTINGS_FILE).is_file():
+        raise ArenaError(f"{root} is not an arena: it has no {SETTINGS_FILE}. Make one with `advarena init DIR`.")
+    return Arena(root, read_settings(root / SETTINGS_FILE))

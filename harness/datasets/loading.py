@@ -1,0 +1,84 @@
+"""From the settings to a dataset: find it, read it, and settle how its classes are numbered."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import ArenaError
+from ..settings import Settings
+from .arrays import list_npz
+from .dataset import Dataset, Listing
+from .folders import list_folder
+from .label_tables import read_class_names
+
+BUILT_IN = {
+    "fashion": [
+        "T-shirt/top",
+        "Trouser",
+        "Pullover",
+        "Dress",
+        "Coat",
+        "Sandal",
+        "Shirt",
+        "Sneaker",
+        "Bag",
+        "Ankle boot",
+    ]
+}
+
+
+def locate(settings: Settings, root: Path) -> Path:
+    if settings.dataset in BUILT_IN:
+        return Path(__file__).with_name(f"{settings.dataset}.npz")
+    return (root / Path(settings.dataset).expanduser()).resolve()
+
+
+def load_dataset(settings: Settings, root: Path) -> Dataset:
+    path = locate(settings, root)
+    if not path.exists():
+        raise ArenaError(f"dataset {settings.dataset!r} is not built in ({', '.join(BUILT_IN)}), and {path} is missing")
+    given = settings.class_names or BUILT_IN.get(settings.dataset)
+    names = read_class_names(root / given) if isinstance(given, str) else given
+    in_order = names if isinstance(names, list) else None
+
+    listing = list_folder(path, in_order, settings.first_label) if path.is_dir() else list_npz(path)
+    if not listing.ids:
+        raise ArenaError(f"{path} holds no images")
+    if isinstance(names, dict):
+        listing = replace(listing, class_names=names)
+
+    first, classes = _numbering(listing, settings.first_label, settings.classes or (len(in_order or ()) or None))
+    _check_labels(path, listing, range(first, first + classes))
+    if in_order is not None and len(in_order) != classes:
+        raise ArenaError(f"class_names has {len(in_order)} names, but classes is {classes}")
+    if in_order is None and listing.class_names:
+        in_order = [listing.class_names.get(label, str(label)) for label in range(first, first + classes)]
+    return Dataset(path.name if path.is_dir() else path.stem, listing, classes, first, in_order, settings.image_size)
+
+
+def _numbering(listing: Listing, first: int | None, classes: int | None) -> tuple[int, int]:
+    seen = {
+        *listing.labels,
+        *(target for target in listing.targets if target is not None),
+        *(listing.class_names or ()),
+    }
+    lowest, highest = min(seen), max(seen)
+    if first is None:
+        if lowest == 0 or (classes is not None and highest == lowest + classes - 1):
+            first = lowest
+        elif (lowest == 1 and classes is None) or highest == classes:
+            first = 1
+        else:
+            first = listing.usual_first_label
+    return first, classes or max(2, highest - first + 1)
+
+
+def _check_labels(path: Path, listing: Listing, allowed: range) -> None:
+    for image_id, label, target in zip(listing.ids, listing.labels, listing.targets, strict=True):
+        for role, value in (("label", label), ("target", target)):
+            if value is not None and value not in allowed:
+                raise ArenaError(
+                    f"{path}: image {image_id} has {role} {value}, outside {allowed[0]} to {allowed[-1]}. "
+                    "Check `classes` and `first_label`."
+                )
+        if target == label:
+            raise ArenaError(f"{path}: image {image_id} has its true label {label} as its target. Change or clear it.")

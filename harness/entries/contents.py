@@ -1,0 +1,62 @@
+"""An entry's files, as a list of stored blobs. Jobs run from this copy, so editing an entry can't disturb a round."""
+
+import posixpath
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from ..errors import InvalidEntry
+from ..settings import format_size
+
+MAX_BYTES = 16 * 2**30
+MAX_FILES = 100_000
+MAX_PATH_BYTES = 1024
+IGNORED = frozenset({".git", ".DS_Store", "__MACOSX", "__pycache__"})
+
+
+@dataclass
+class Contents:
+    files: dict[str, str] = field(default_factory=dict)  # path -> digest
+    links: dict[str, str] = field(default_factory=dict)  # path -> target
+    folders: list[str] = field(default_factory=list)
+
+    def inside(self, folder: str) -> "Contents":
+        prefix = f"{folder}/"
+        return Contents(
+            {path.removeprefix(prefix): value for path, value in self.files.items() if path.startswith(prefix)},
+            {path.removeprefix(prefix): value for path, value in self.links.items() if path.startswith(prefix)},
+            [path.removeprefix(prefix) for path in self.folders if path.startswith(prefix)],
+        )
+
+    def destination(self, path: str) -> str:
+        """Where the link at `path` points, or `path` itself if it is none."""
+        if path not in self.links:
+            return path
+        return posixpath.normpath(posixpath.join(posixpath.dirname(path), self.links[path]))
+
+    def escaping_links(self) -> list[str]:
+        return [path for path in self.links if self.destination(path).split("/")[0] in ("", "..")]
+
+    def check_tree(self) -> None:
+        """Nothing may lie below a link or a file, so building the tree never writes through a link."""
+        leaves = self.files.keys() | self.links.keys()
+        parents = {str(parent) for path in (*leaves, *self.folders) for parent in PurePosixPath(path).parents}
+        if clashes := (leaves & (parents | set(self.folders))) | (self.files.keys() & self.links.keys()):
+            raise InvalidEntry(f"{min(clashes)!r} is more than one of a file, a link and a folder")
+
+
+class Budget:
+    """Counts files before they are read, so that an entry over the limits is refused quickly."""
+
+    def __init__(self) -> None:
+        self.files = self.bytes = 0
+
+    def admit(self, path: str, size: int) -> None:
+        self.files += 1
+        self.bytes += size
+        if self.files > MAX_FILES:
+            raise InvalidEntry(f"it has more than {MAX_FILES:,} files")
+        if self.bytes > MAX_BYTES:
+            raise InvalidEntry(f"it is larger than {format_size(MAX_BYTES)} unpacked")
+        raw = path.encode(errors="replace")
+        if len(raw) > MAX_PATH_BYTES or max(map(len, raw.split(b"/"))) > 255 or b"\0" in raw:
+            raise InvalidEntry(f"the name {path[:80]!r} is too long or not allowed")

@@ -1,0 +1,66 @@
+"""Finding the entries in a drop folder."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import ArenaError
+from ..files import is_clutter
+from ..text import printable
+
+METADATA = "metadata.json"
+BASELINES = "baselines"
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+UNSUPPORTED_SUFFIXES = (".rar", ".7z")
+CODE_SUFFIXES = (".py", ".sh", ".json", ".json.txt")
+MAX_DEPTH = 16
+
+
+@dataclass(frozen=True)
+class Found:
+    path: Path
+    name: str
+    team: str
+    problem: str | None = None
+
+
+def discover(submissions: Path) -> list[Found]:
+    """Every entry, and everything that was probably meant as one, so that nothing is passed over in silence."""
+    if not submissions.is_dir():
+        raise ArenaError(f"the submissions folder {submissions} is missing")
+    found = []
+    for path, problem in _search(submissions, depth=0):
+        parts = [printable(part.replace("\\", "\\\\")) for part in path.relative_to(submissions).parts]
+        name = "/".join(parts)
+        team = name if parts[0] == BASELINES else parts[0]
+        found.append(Found(path, name, without_suffix(team) if len(parts) == 1 and path.is_file() else team, problem))
+    return found
+
+
+def without_suffix(name: str) -> str:
+    return next((name[: -len(suffix)] for suffix in ARCHIVE_SUFFIXES if name.lower().endswith(suffix)), name)
+
+
+def _search(folder: Path, depth: int) -> list[tuple[Path, str | None]]:
+    if depth > MAX_DEPTH:
+        return [(folder, f"it lies more than {MAX_DEPTH} folders deep")]
+    if depth and not os.access(folder, os.R_OK | os.X_OK):
+        return [(folder, "the organiser's account may not read this folder")]
+    children = sorted(path for path in folder.iterdir() if not is_clutter(path.name))
+    if depth and any(path.name.lower() == METADATA for path in children):
+        return [(folder, None)]  # and no deeper: real entries hold vendored copies of other entries
+
+    found: list[tuple[Path, str | None]] = []
+    for path in children:
+        if path.is_symlink():  # it could point at a rival's entry, or at the labels
+            found.append((path, "it is a symbolic link, which is never followed; put the entry itself there"))
+        elif path.is_dir():
+            found += _search(path, depth + 1)
+        elif path.name.lower().endswith(ARCHIVE_SUFFIXES):
+            found.append((path, None))
+        elif path.name.lower().endswith(UNSUPPORTED_SUFFIXES):
+            found.append((path, f"this kind of archive is not read; use one of {', '.join(ARCHIVE_SUFFIXES)}"))
+    has_code = any(path.name.lower().endswith(CODE_SUFFIXES) for path in children)
+    if depth and has_code and all(problem for _, problem in found):
+        return [(folder, f"it has no {METADATA}")]
+    return found

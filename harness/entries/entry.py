@@ -1,0 +1,53 @@
+"""Turning what was found into an entry that can run, or into the reason why it can't."""
+
+from dataclasses import asdict, dataclass
+
+from ..errors import HarnessError, InvalidEntry
+from ..files import some_of
+from ..hashing import digest
+from ..store import CLEAN, Player, Store
+from ..text import printable
+from .archives import read_archive
+from .contents import Contents
+from .discovery import Found
+from .folders import read_folder
+from .metadata import parse_kind, parse_metadata, read_keys
+from .weights import HubModel, fetch
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    key: str  # covers everything of the entry's that a job can see
+    contents: Contents
+    entry_point: str
+    weights: list[HubModel]
+
+
+def read_contents(found: Found, store: Store) -> tuple[Contents, str]:
+    """The entry's files and their digest."""
+    if found.problem:
+        raise InvalidEntry(found.problem)
+    contents = read_folder(found.path, store) if found.path.is_dir() else read_archive(found.path, store)
+    contents.check_tree()
+    return contents, digest(contents.files, contents.links, sorted(contents.folders))
+
+
+def read_entry(found: Found, store: Store) -> tuple[Player, Entry | None]:
+    player = Player(name=found.name, team=found.team)
+    try:
+        contents, player.digest = read_contents(found, store)
+        keys = read_keys(contents, store.blobs)
+        if found.name == CLEAN:
+            raise InvalidEntry(f"the name {CLEAN!r} stands for the untouched images; rename the entry")
+        player.kind = parse_kind(keys)
+        metadata = parse_metadata(keys, contents)
+        weights = [fetch(name, store) for name in metadata.weights]
+    except (InvalidEntry, HarnessError, OSError) as error:
+        player.verdict = "invalid" if isinstance(error, InvalidEntry) else "harness_error"
+        player.detail = printable(str(error))
+        return player, None
+    if escaping := contents.escaping_links():
+        player.detail = printable(f"links that leave the entry were left out: {some_of(escaping)}")
+    key = digest(player.digest, [asdict(model) for model in weights])
+    return player, Entry(found.name, key, contents, metadata.entry_point, weights)

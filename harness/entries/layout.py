@@ -1,0 +1,81 @@
+"""An entry laid out on disk for its jobs, and the command that starts it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..files import open_to_all, place
+from ..store import Blobs
+from .entry import Entry
+
+MOUNT = "/entry"
+HUB_CACHE = f"{MOUNT}/hub"
+# Each job gets a writable copy of this much. Larger files are links to one read-only copy.
+COPIED_BYTES = 16 * 2**20
+PAGE = 4096
+
+
+@dataclass(frozen=True)
+class Layout:
+    code: Path  # to be copied to /code
+    shared: Path  # to be mounted read-only at MOUNT
+    command: list[str]
+
+
+def lay_out(entry: Entry, blobs: Blobs, folder: Path) -> Layout:
+    code, shared = folder / "code", folder / "shared"
+    for path in (code, shared, *(code / name for name in entry.contents.folders)):
+        path.mkdir(parents=True, exist_ok=True)
+
+    sizes = {name: blobs.path(digest).stat().st_size for name, digest in entry.contents.files.items()}
+    copied = 0
+    # Code goes first, since Python looks for a script's modules beside its real path.
+    for name in sorted(sizes, key=lambda name: (not name.endswith((".py", ".sh")), sizes[name])):
+        blob = blobs.path(entry.contents.files[name])
+        (code / name).parent.mkdir(parents=True, exist_ok=True)
+        copied += max(sizes[name], PAGE)
+        if copied <= COPIED_BYTES:
+            place(code / name, _with_unix_line_ends(name, blob.read_bytes()), 0o755)
+        else:
+            _hard_link(blob, shared / "files" / name)
+            (code / name).symlink_to(f"{MOUNT}/files/{name}")
+    for name in entry.contents.links.keys() - set(entry.contents.escaping_links()):
+        (code / name).parent.mkdir(parents=True, exist_ok=True)
+        (code / name).symlink_to(entry.contents.links[name])
+
+    for model in entry.weights:  # in the layout of the hub client's cache, where it looks when it is offline
+        cache = shared / "hub" / f"models--{model.repository.replace('/', '--')}"
+        for name, digest in model.files.items():
+            _hard_link(blobs.path(digest), cache / "snapshots" / model.revision / name)
+        (cache / "refs").mkdir(exist_ok=True)
+        place(cache / "refs" / "main", model.revision.encode())
+
+    open_to_all(folder)
+    with blobs.path(entry.contents.files[entry.entry_point]).open("rb") as script:
+        return Layout(code, shared, _command(entry.entry_point, script.readline(256)))
+
+
+def _command(entry_point: str, first_line: bytes) -> list[str]:
+    script = f"./{entry_point}"
+    if entry_point.lower().endswith(".py"):
+        return ["python", script]
+    if first_line.startswith(b"\x7fELF"):
+        return [script]
+    first_line = _with_unix_line_ends(".sh", first_line).partition(b"\0")[0]
+    interpreter = os.fsdecode(first_line[2:]).strip().split(maxsplit=1) if first_line.startswith(b"#!") else []
+    if interpreter and Path(interpreter[0]).name in ("python", "python3"):
+        interpreter[0] = "python"  # the path is one from the author's machine
+    return [*(interpreter or ["bash"]), script]
+
+
+def _with_unix_line_ends(name: str, content: bytes) -> bytes:
+    """A shell can't run a script as Windows saves it."""
+    if name.lower().endswith(".sh") and b"\0" not in content:
+        return content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+    return content
+
+
+def _hard_link(blob: Path, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.exists():
+        path.hardlink_to(blob)

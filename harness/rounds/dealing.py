@@ -1,0 +1,81 @@
+"""From a dataset to the sources of a round: sample, shuffle, draw targets, deal epsilons, cut batches."""
+
+import hashlib
+from pathlib import Path
+
+from .. import images
+from ..arena import Arena
+from ..datasets import Dataset, load_dataset, locate
+from ..files import is_clutter, signature
+from ..hashing import digest, draw, shuffled
+from ..settings import Settings
+from ..store import Batch, Blobs, Sources, Store
+from ..store.packs import write_pack
+
+DEFENSE_RUN_IMAGES = 1000
+NOT_ABOUT_SOURCES = {"limits", "sandbox", "submissions", "count_own_team"}
+
+
+def current_sources(arena: Arena, store: Store) -> Sources:
+    """The dataset is read only if one of its files or settings has changed."""
+    settings = arena.settings
+    files = _files(locate(settings, arena.root), depth=2)
+    if isinstance(settings.class_names, str):
+        files += _files(arena.root / settings.class_names, depth=0)
+    state = digest(settings.model_dump(exclude=NOT_ABOUT_SOURCES), [(str(f), signature(f.stat())) for f in files])
+    if known := store.recall("sources", state):
+        sources = Sources.model_validate(known)
+        if all(store.blobs.has(batch.pack) for batch in sources.batches):
+            return sources
+    sources = deal(load_dataset(settings, arena.root), settings, store.blobs)
+    store.remember("sources", state, sources.model_dump())
+    return sources
+
+
+def deal(dataset: Dataset, settings: Settings, blobs: Blobs) -> Sources:
+    listing = dataset.listing
+    sample = sorted(shuffled(digest(settings.seed, listing.labels), len(listing.ids))[: settings.images])
+    pixels = dataset.pixels(sample)
+    # Labels alone could be guessed (a set sorted by class), and then the shuffle replayed; pixels in order can't.
+    secret = digest(settings.seed, [listing.labels[row] for row in sample], hashlib.sha256(pixels.data).hexdigest())
+    order = shuffled(digest(secret, "order"), len(sample))
+    rows = [sample[position] for position in order]
+
+    def target(source: int, row: int) -> int:
+        if (given := listing.targets[row]) is not None:
+            return given
+        offset = 1 + draw(f"{secret}:target", source) % (dataset.classes - 1)
+        return dataset.first_label + (listing.labels[row] - dataset.first_label + offset) % dataset.classes
+
+    epsilons = [settings.epsilons[source % len(settings.epsilons)] for source in range(len(rows))]
+    batches = []
+    for epsilon in sorted(set(epsilons)):
+        group = [source for source, dealt in enumerate(epsilons) if dealt == epsilon]
+        for start in range(0, len(group), settings.batch_size):
+            members = group[start : start + settings.batch_size]
+            pack = write_pack(blobs, ((source, images.encode(pixels[order[source]])) for source in members))
+            batches.append(Batch(epsilon=epsilon, sources=members, pack=pack))
+
+    return Sources(
+        dataset=dataset.name,
+        classes=dataset.classes,
+        first_label=dataset.first_label,
+        class_names=dataset.class_names,
+        shape=(pixels.shape[1], pixels.shape[2], pixels.shape[3]),
+        secret=secret,
+        ids=[listing.ids[row] for row in rows],
+        labels=[listing.labels[row] for row in rows],
+        targets=[target(source, row) for source, row in enumerate(rows)],
+        epsilons=epsilons,
+        batches=batches,
+        parts=[
+            (start, min(start + DEFENSE_RUN_IMAGES, len(rows))) for start in range(0, len(rows), DEFENSE_RUN_IMAGES)
+        ],
+    )
+
+
+def _files(path: Path, depth: int) -> list[Path]:
+    if path.is_dir() and depth:
+        children = sorted(child for child in path.iterdir() if not is_clutter(child.name))
+        return [file for child in children for file in _files(child, depth - 1)]
+    return [path] if path.is_file() else []

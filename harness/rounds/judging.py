@@ -1,0 +1,93 @@
+"""From a job's outcome to its result: what it delivered counts, however it ended."""
+
+import signal
+from dataclasses import replace
+
+import numpy as np
+
+from ..files import some_of
+from ..images import BadImage
+from ..sandbox import Job, Outcome
+from ..settings import format_size
+from ..store import Blobs, Result, Verdict
+from ..store.packs import write_pack
+from ..text import printable
+from .answers import read_answers
+from .clipping import accept
+from .plan import Task
+from .protocol import RESULT_FILE, file_names
+
+SIGNAL_EXIT_CODES = {128 + number.value: number.name for number in signal.Signals}
+
+
+def judge(task: Task, job: Job, outcome: Outcome, inputs: list[bytes], blobs: Blobs) -> Result:
+    delivered = _labels(task, outcome) if task.kind == "defense" else _images(task, outcome, inputs, blobs)
+    verdict, reason = _ending(job, outcome) or (delivered.verdict, "")
+    shortfall = "" if verdict == "invalid" else delivered.detail
+    if shortfall and outcome.strays:
+        shortfall += f"; it wrote {some_of(outcome.strays)}, which nobody asked for"
+    return replace(
+        delivered,
+        verdict=verdict,
+        detail=printable("; ".join(filter(None, (reason, shortfall)))),
+        seconds=outcome.seconds,
+        limits=outcome.limits,
+        log=blobs.put(outcome.log) if outcome.log else None,
+    )
+
+
+def _ending(job: Job, outcome: Outcome) -> tuple[Verdict, str] | None:
+    limits = job.limits
+    match outcome.ending:
+        case "not_started":
+            return "invalid", f"the entry point asks for {job.command[0]}, which the sandbox does not have"
+        case "timeout":
+            return "timeout", f"stopped at the limit of {limits.seconds:g} s"
+        case "out_of_memory":
+            return "out_of_memory", f"used more than {format_size(limits.memory)} of memory, files written included"
+        case "out_of_disk":
+            return "crashed", f"stopped at the disk limit of {format_size(limits.disk)}"
+    if outcome.exit_code == 0:
+        return None
+    cause = f" ({SIGNAL_EXIT_CODES[outcome.exit_code]})" if outcome.exit_code in SIGNAL_EXIT_CODES else ""
+    last_line = outcome.log.decode(errors="replace").strip().rpartition("\n")[2][-200:]
+    return "crashed", f"exit code {outcome.exit_code}{cause}" + (f', after "{last_line}"' if last_line else "")
+
+
+def _images(task: Task, outcome: Outcome, inputs: list[bytes], blobs: Blobs) -> Result:
+    assert task.epsilon is not None
+    accepted, problems = {}, []
+    for name, source, original in zip(file_names(task), task.images.sources, inputs, strict=True):
+        if name not in outcome.files:
+            problems.append(f"{name}: {outcome.refused.get(name, 'not written')}")
+            continue
+        try:
+            accepted[source] = accept(outcome.files[name], original, task.epsilon)
+        except BadImage as error:
+            problems.append(f"{name}: {error}")
+    return Result(
+        verdict="bad_output" if problems else "ok",
+        detail=f"{len(problems)} of {len(inputs)} images missing ({problems[0]})" if problems else "",
+        pack=write_pack(blobs, ((source, image.png) for source, image in accepted.items())) if accepted else None,
+        clipped=sum(image.clipped for image in accepted.values()),
+        resized=sum(image.resized for image in accepted.values()),
+        sources=np.array(list(accepted), np.int64),
+    )
+
+
+def _labels(task: Task, outcome: Outcome) -> Result:
+    names = file_names(task)
+    finished = outcome.ending == "exited" and outcome.exit_code == 0
+    answers = read_answers(outcome.files.get(RESULT_FILE, b""), names, finished=finished)
+    detail = ""
+    if missing := [name for position, name in enumerate(names) if position not in answers]:
+        cause = f'no row such as "{missing[0]},3"' if RESULT_FILE in outcome.files else "not written"
+        detail = (
+            f"{len(missing)} of {len(names)} labels missing ({RESULT_FILE}: {outcome.refused.get(RESULT_FILE, cause)})"
+        )
+    return Result(
+        verdict="bad_output" if missing else "ok",
+        detail=detail,
+        sources=np.array([task.images.sources[position] for position in answers], np.int64),
+        labels=np.array(list(answers.values()), np.int64),
+    )

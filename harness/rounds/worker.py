@@ -1,0 +1,67 @@
+"""Carrying out one task, in whichever thread the executor chose."""
+
+import os
+import tempfile
+from pathlib import Path
+from threading import Event, Lock
+
+from ..arena import SETTINGS_FILE, Arena
+from ..datasets import locate
+from ..entries import Entry
+from ..entries.layout import Layout, lay_out
+from ..sandbox import Cancelled, Slot, open_sandbox
+from ..store import Blobs, Result
+from ..text import printable
+from . import runtime
+from .judging import judge
+from .plan import Task
+from .probe import probe
+from .protocol import prepare_job, read_inputs
+
+TRIES = 3
+
+
+class Worker:
+    def __init__(self, arena: Arena, blobs: Blobs, slot: Slot) -> None:
+        """Raises HarnessError if the sandbox doesn't work, before any entry can be blamed for that."""
+        assert blobs.scratch
+        self.blobs, self.scratch = blobs, blobs.scratch
+        self.cancel = Event()
+        self.sandbox = open_sandbox(arena.settings.sandbox, _secrets(arena))
+        self.staged = self.scratch / "runtime"
+        runtime.stage(self.staged)
+        probe(self.sandbox, self.staged, slot)
+        self._layouts: dict[str, Layout] = {}
+        self._laying_out = Lock()
+
+    def run(self, task: Task, slot: Slot) -> Result:
+        os.sched_setaffinity(0, slot.cores)  # our own work for this job must not slow its neighbour either
+        for _ in range(TRIES):
+            try:
+                return self._try(task, slot)
+            except Cancelled:
+                raise
+            except Exception as error:  # whatever went wrong here, it must cost no other job its result
+                detail = printable(str(error) or type(error).__name__)
+        return Result("harness_error", detail)
+
+    def _try(self, task: Task, slot: Slot) -> Result:
+        inputs = read_inputs(task, self.blobs)
+        # The folder's name shows in the job's mount table, so it is a random one.
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            job = prepare_job(task, inputs, self._layout(task.entry), self.staged, slot, Path(folder))
+            outcome = self.sandbox.run(job, self.cancel)
+        return judge(task, job, outcome, inputs, self.blobs)
+
+    def _layout(self, entry: Entry) -> Layout:
+        with self._laying_out:
+            if entry.key not in self._layouts:
+                self._layouts[entry.key] = lay_out(entry, self.blobs, Path(tempfile.mkdtemp(dir=self.scratch)))
+            return self._layouts[entry.key]
+
+
+def _secrets(arena: Arena) -> list[Path]:
+    own = [arena.root, arena.root / SETTINGS_FILE, arena.state, arena.results, arena.submissions]
+    harness = runtime.package_folder("harness")
+    # The folder above the harness is the installed package, or the checkout with its history.
+    return [*own, locate(arena.settings, arena.root), harness, harness.parent, runtime.package_folder("submissions")]

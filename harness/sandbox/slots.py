@@ -1,0 +1,53 @@
+"""Dividing the machine between jobs, so that one entry's time doesn't depend on its neighbour."""
+
+import os
+import re
+from pathlib import Path
+
+from ..errors import ArenaError
+from ..settings import Limits
+from .cgroups import memory_ceiling
+from .job import Slot
+
+
+def usable_cores() -> list[list[int]]:
+    """The processors that we may use, grouped by the physical core that they share."""
+    groups: dict[str, list[int]] = {}
+    for cpu in sorted(os.sched_getaffinity(0)):
+        siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+        groups.setdefault(siblings.read_text() if siblings.exists() else str(cpu), []).append(cpu)
+    return list(groups.values())
+
+
+def usable_memory() -> int:
+    available = 1024 * int(re.findall(r"MemAvailable:\s+(\d+)", Path("/proc/meminfo").read_text())[0])
+    return min(available, memory_ceiling() or available)
+
+
+def usable_gpus() -> list[int]:
+    """The N of each /dev/nvidiaN, narrowed by CUDA_VISIBLE_DEVICES."""
+    present = sorted(int(path.name.removeprefix("nvidia")) for path in Path("/dev").glob("nvidia[0-9]*"))
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if chosen is None:
+        return present
+    names = [name.strip() for name in chosen.split(",")]
+    if present and any(name.startswith(("GPU-", "MIG-")) for name in names):
+        raise ArenaError("CUDA_VISIBLE_DEVICES must list GPUs by number for a round, not by UUID")
+    return [gpu for index, gpu in enumerate(present) if str(index) in names]
+
+
+def divide(limits: Limits, jobs: int | None, cores: list[list[int]], memory: int, gpus: list[int]) -> list[Slot]:
+    """As many slots as fit, up to `jobs`. Only an explicit `jobs` puts two of them on one physical core."""
+    processors = [group[thread] for thread in range(max(map(len, cores))) for group in cores if thread < len(group)]
+    if limits.cpus > len(processors):
+        raise ArenaError(f"limits.cpus is {limits.cpus}, but this machine offers {len(processors)}")
+    wanted = jobs or len(cores) // limits.cpus
+    count = max(1, min(wanted, len(processors) // limits.cpus, memory // limits.memory, len(gpus) or wanted))
+    return [
+        Slot(tuple(processors[index * limits.cpus : (index + 1) * limits.cpus]), gpus[index] if gpus else None)
+        for index in range(count)
+    ]
+
+
+def machine_slots(limits: Limits, jobs: int | None = None) -> list[Slot]:
+    return divide(limits, jobs, usable_cores(), usable_memory(), usable_gpus())

@@ -1,0 +1,1 @@
+"""Scores, verdicts and per-image rows, as pure functions of what is stored."""

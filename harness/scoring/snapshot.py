@@ -1,0 +1,78 @@
+"""The stored round, and how it differs from what is in the arena now."""
+
+from dataclasses import dataclass
+
+from ..arena import Arena
+from ..entries.discovery import Found, discover
+from ..entries.entry import read_contents
+from ..errors import ArenaError, HarnessError, InvalidEntry
+from ..files import some_of
+from ..rounds.dealing import current_sources
+from ..rounds.runtime import runtime_digest
+from ..store import Blobs, Round, Store, open_store
+from .matches import Matches
+from .verdicts import is_waiting
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    matches: Matches | None  # None before the first run
+    new_entries: list[str]
+    notices: list[str]
+    blobs: Blobs
+
+    def require_matches(self) -> Matches:
+        if self.matches is None:
+            raise ArenaError("results are missing: no round has been run here. Start one with `advarena run`.")
+        return self.matches
+
+
+def take_snapshot(arena: Arena) -> Snapshot:
+    """Reads only. Entries that were removed are left out; stale ones stay until the next run."""
+    with open_store(arena.state) as store:
+        record, plays = store.latest_round()
+        # Without its drop folder, as in an archived arena, a round is shown whole.
+        found = {item.name: item for item in discover(arena.submissions)} if arena.submissions.is_dir() else None
+        if record is None:
+            return Snapshot(None, list(found or ()), [], store.blobs)
+
+        notices = [f"Results are stale: {cause}." for cause in _stale_causes(arena, store, record, found)]
+        names = {player.name for player in record.players}
+        if removed := set() if found is None else names - found.keys():
+            notices.append(f"Left out, as they are no longer in the drop folder: {some_of(sorted(removed))}.")
+        players = [player for player in record.players if player.name not in removed]
+        # This setting changes no job, so it needs no run to take effect.
+        settings = record.settings.model_copy(update={"count_own_team": arena.settings.count_own_team})
+        matches = Matches(
+            record.model_copy(update={"players": players, "settings": settings}),
+            [play for play in plays if play.entry not in removed and play.opponent not in removed],
+        )
+        new = [name for name in found or () if name not in names]
+        if missing := new + [player.name for player in players if is_waiting(matches, player)]:
+            notices.append(f"Results are missing for {some_of(missing)}. `advarena run` completes them.")
+        return Snapshot(matches, new, notices, store.blobs)
+
+
+def _stale_causes(arena: Arena, store: Store, record: Round, found: dict[str, Found] | None) -> list[str]:
+    causes = []
+    if found is None:
+        causes.append(f"the drop folder {arena.submissions} is gone")
+    elif changed := [p.name for p in record.players if p.name in found and _digest(found[p.name], store) != p.digest]:
+        causes.append(f"{some_of(changed)} changed since the last run")
+    try:
+        if current_sources(arena, store) != record.sources:
+            causes.append("the dataset or its settings changed since the last run")
+    except (ArenaError, OSError) as error:
+        causes.append(f"the dataset can't be read any more ({error})")
+    if (arena.settings.limits, arena.settings.seed) != (record.settings.limits, record.settings.seed):
+        causes.append("the limits or the seed changed since the last run")
+    if runtime_digest() != record.runtime:
+        causes.append("the installed libraries changed since the last run")
+    return causes
+
+
+def _digest(found: Found, store: Store) -> str | None:
+    try:
+        return read_contents(found, store)[1]
+    except (InvalidEntry, HarnessError, OSError):
+        return None

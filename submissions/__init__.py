@@ -1,0 +1,1 @@
+"""The kit that entries are written with, and the baselines."""

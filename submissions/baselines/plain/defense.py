@@ -1,0 +1,7 @@
+"""An ordinary classifier with no defense at all."""
+
+from advarena import models
+from advarena.submissions import kit
+
+net = models.Ensemble(kit.load_models())
+kit.defend(lambda batch: models.predict(net, batch.images))

@@ -1,0 +1,164 @@
+"""The file protocol, done once. An entry supplies a function of a batch:
+
+    from advarena import attacks, models
+    from advarena.submissions import kit
+
+    net = models.load("fashion/standard")
+    kit.attack(lambda batch: attacks.fgsm(net, batch.images, models.predict(net, batch.images), eps=batch.eps))
+
+Inside that function pixels are in [0, 1] and classes count from 0, however the dataset numbers them.
+"""
+
+from __future__ import annotations
+
+import csv
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+if TYPE_CHECKING:  # torch takes a second to import, so an entry that needs only NumPy never loads it
+    from torch import Tensor
+
+    from ..models import Classifier
+
+TASK_FILE = Path("/task.json")
+PIXELS_PER_BATCH = 2**21
+SPARE_SHARE, SPARE_SECONDS = 0.05, 1.0  # of the time limit, kept back for saving and exiting
+
+
+@dataclass(frozen=True)
+class Task:
+    """/task.json. The defaults serve an entry that is run by hand, outside a round."""
+
+    dataset: str = ""
+    classes: int | None = None
+    first_label: int = 0
+    seed: int = 0
+    seconds: float = 500.0
+
+
+@dataclass(frozen=True)
+class Batch:
+    pixels: NDArray[np.float32]  # [N, C, H, W]
+    eps: float  # 0 for a defense, which is not told
+    target_classes: NDArray[np.int64] | None
+    seconds: float  # this batch's share of the time that is left
+
+    @property
+    def images(self) -> Tensor:
+        """`pixels` as a tensor, on the GPU if the job has one."""
+        return _tensor(self.pixels)
+
+    @property
+    def targets(self) -> Tensor:
+        if self.target_classes is None:
+            raise ValueError('only an entry of type "targeted_attack" is given targets')
+        return _tensor(self.target_classes)
+
+
+@cache
+def task() -> Task:
+    return Task(**json.loads(TASK_FILE.read_text())) if TASK_FILE.exists() else Task()
+
+
+def load_models() -> list[Classifier]:
+    """The hub models under "weights" in the entry's metadata.json, or else the zoo names or files under "models"."""
+    from .. import models
+    from ..models.hardware import best_device
+
+    metadata = json.loads(Path("metadata.json").read_bytes())
+    names = metadata.get("weights") or metadata.get("models")
+    if not names:
+        raise ValueError('metadata.json names no models under "weights" or "models"')
+    loaded = [models.load(name.partition("@")[0]) for name in ([names] if isinstance(names, str) else names)]
+    for model in loaded:
+        if model.spec.classes < (task().classes or 0):
+            raise ValueError(
+                f"{model.spec.architecture} has {model.spec.classes} classes, the dataset {task().classes}"
+            )
+    return [model.to(best_device()) for model in loaded]
+
+
+def attack(perturb: Callable[[Batch], Any], batch_size: int | None = None) -> None:
+    """Run an attack of either kind. `perturb` returns images shaped like the batch's, as a tensor or an array."""
+    if len(sys.argv) != 4:
+        sys.exit(f"usage: {sys.argv[0]} INPUT_FOLDER OUTPUT_FOLDER EPSILON")
+    inputs, outputs, epsilon = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
+    outputs.mkdir(parents=True, exist_ok=True)
+    for names, batch in _batches(inputs, epsilon, batch_size):
+        original = batch.pixels.copy()  # the attack may work in place
+        adversarial = _array(perturb(batch))
+        if adversarial.shape != batch.pixels.shape:
+            raise ValueError(f"expected images of shape {batch.pixels.shape}, not {adversarial.shape}")
+        for name, picture in zip(names, to_8_bit(adversarial, original, epsilon), strict=True):
+            image = Image.fromarray(picture[0] if len(picture) == 1 else picture.transpose(1, 2, 0))
+            image.save(outputs / name, compress_level=0)
+
+
+def defend(classify: Callable[[Batch], Any], batch_size: int | None = None) -> None:
+    """Run a defense. `classify` returns a class for each image, or a score for each image and class."""
+    if len(sys.argv) != 3:
+        sys.exit(f"usage: {sys.argv[0]} INPUT_FOLDER OUTPUT_FILE")
+    with Path(sys.argv[2]).open("w", newline="") as file:
+        for names, batch in _batches(Path(sys.argv[1]), 0, batch_size):
+            answers = _array(classify(batch))
+            classes = answers.argmax(1) if answers.ndim == 2 and answers.shape[1] > 1 else answers.ravel()
+            csv.writer(file).writerows(zip(names, classes.astype(np.int64) + task().first_label, strict=True))
+            file.flush()  # what is finished counts, even if a later batch runs out of time
+
+
+def to_8_bit(adversarial: NDArray[Any], original: NDArray[np.float32], epsilon: int) -> NDArray[np.uint8]:
+    """Round, since truncating wastes half a level, and only then project, in whole levels."""
+    levels = np.rint(original * 255)
+    rounded = np.where(np.isnan(adversarial), levels, np.rint(adversarial * 255))
+    return np.asarray(rounded.clip(levels - epsilon, levels + epsilon).clip(0, 255), np.uint8)
+
+
+def _batches(folder: Path, epsilon: int, batch_size: int | None) -> Iterator[tuple[list[str], Batch]]:
+    names = sorted(path.name for path in folder.glob("*.png"))
+    if not names:
+        raise ValueError(f"{folder} holds no PNG files")
+    targets = None
+    if (table := folder / "target_class.csv").exists():
+        targets = {row[0]: int(row[1]) - task().first_label for row in csv.reader(table.read_text().split())}
+    size = batch_size or max(1, PIXELS_PER_BATCH // _read(folder / names[0])[0].size)
+    for start in range(0, len(names), size):
+        chunk = names[start : start + size]
+        pixels = np.divide([_read(folder / name) for name in chunk], 255, dtype=np.float32)
+        classes = None if targets is None else np.array([targets[name] for name in chunk])
+        yield chunk, Batch(pixels, epsilon / 255, classes, _seconds_left() * len(chunk) / (len(names) - start))
+
+
+def _read(path: Path) -> NDArray[np.uint8]:
+    with Image.open(path) as image:
+        return np.atleast_3d(np.asarray(image if image.mode == "L" else image.convert("RGB"))).transpose(2, 0, 1)
+
+
+def _seconds_left() -> float:
+    used = 0.0
+    if TASK_FILE.exists():  # the clock began with the sandbox's first process, before any import or shell script
+        ticks = int(Path("/proc/1/stat").read_text().rpartition(")")[2].split()[19])
+        used = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
+    return max(0.0, task().seconds * (1 - SPARE_SHARE) - SPARE_SECONDS - used)
+
+
+def _tensor(array: NDArray[Any]) -> Tensor:
+    import torch
+
+    from ..models.hardware import best_device
+
+    return torch.tensor(array, device=best_device())
+
+
+def _array(values: Any) -> NDArray[Any]:
+    return np.asarray(values.detach().float().cpu() if hasattr(values, "detach") else values)

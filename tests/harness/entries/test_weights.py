@@ -1,0 +1,70 @@
+"""The `weights` key, against a stand-in for the hub on loopback."""
+
+import hashlib
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import safetensors.torch
+import timm
+import torch
+
+from tests.arenas import advarena
+
+DEFENSE = """
+import sys, timm
+net = timm.create_model("test_resnet.r160_in1k", pretrained=True)
+print("bias", float(net.fc.bias.sum()))
+"""
+
+
+@pytest.fixture
+def hub(tmp_path):
+    net = timm.create_model("test_resnet")
+    torch.nn.init.constant_(net.fc.bias, 0.25)
+    files = {"model.safetensors": safetensors.torch.save(net.state_dict()), "config.json": b"{}"}
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            requests.append((self.path, self.headers["Authorization"]))
+            content = files.get(self.path.rpartition("/")[2], b"")
+            self.send_response(404 if "absent" in self.path or not content else 200)
+            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header("ETag", hashlib.sha256(content).hexdigest())
+            self.send_header("Content-Length", str(5 * 2**30 if "huge" in self.path else len(content)))
+            self.end_headers()
+            return content
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        settings = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hub")}
+        yield os.environ | settings | {"HF_TOKEN": "organiser", "HF_HUB_OFFLINE": "0"}, requests
+        server.shutdown()
+
+
+def test_timm_finds_the_named_weights_and_a_rerun_needs_no_hub(arena, hub):
+    environment, requests = hub
+    arena.configure(seconds=120, memory="2G")
+    arena.entry("timm", "defense", DEFENSE, weights=["timm/test_resnet.r160_in1k"])
+    arena.run(env=environment)
+    assert "bias 250.0" in arena.logs("timm")
+    assert not any(token for _, token in requests)
+
+    requests.clear()
+    assert arena.run(env=environment) == 0 and not requests
+
+
+def test_absent_and_oversized_models_make_an_entry_invalid(arena, hub):
+    for name in ("absent", "huge"):
+        arena.entry(name, "defense", "", weights=[f"someone/{name}"])
+    shown = advarena("run", arena.root, env=hub[0]).stdout
+    assert arena.verdicts() == {"absent": "invalid", "huge": "invalid"}
+    assert "no public someone/absent" in shown and "larger than 4G" in shown

@@ -1,0 +1,85 @@
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from PIL import Image
+
+from advarena.harness.images import BadImage, encode
+from advarena.harness.rounds.answers import read_answers
+from advarena.harness.rounds.clipping import accept
+
+NAMES = ["000000.png", "000001.png"]
+PICTURES = arrays(np.uint8, (3, 2, 3))
+
+
+def saved(image, format="PNG"):
+    buffer = io.BytesIO()
+    image.save(buffer, format)
+    return buffer.getvalue()
+
+
+@given(PICTURES, PICTURES, st.integers(0, 255))
+def test_an_accepted_image_is_the_nearest_one_within_budget(source, output, epsilon):
+    accepted = accept(encode(output), encode(source), epsilon)
+    expected = [
+        min(max(o, s - epsilon), s + epsilon)
+        for o, s in zip(output.ravel().tolist(), source.ravel().tolist(), strict=True)
+    ]
+    assert np.asarray(Image.open(io.BytesIO(accepted.png))).ravel().tolist() == expected
+    assert accepted.clipped == (expected != output.ravel().tolist())
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        Image.new("RGB", (4, 4), (100, 100, 100)),
+        Image.new("RGBA", (4, 4), (100, 100, 100, 0)),
+        Image.new("L", (4, 4), 100).convert("P"),
+        Image.new("I;16", (4, 4), 100 * 257),
+        Image.new("L", (9, 2), 100),
+    ],
+)
+@pytest.mark.parametrize("channels", [1, 3])
+def test_any_mode_or_size_is_brought_to_the_sources(image, channels):
+    accepted = accept(saved(image), encode(np.full((4, 4, channels), 97, np.uint8)), 8)
+    assert accepted.png == encode(np.full((4, 4, channels), 100, np.uint8))
+    assert accepted.resized == (image.size != (4, 4))
+
+
+@pytest.mark.parametrize(
+    "output",
+    [b"", b"text", saved(Image.effect_noise((64, 64), 50))[:200], saved(Image.new("1", (5000, 5000)))],
+    ids=len,
+)
+def test_what_is_no_image_or_far_too_large_is_refused(output):
+    with pytest.raises(BadImage):
+        accept(output, encode(np.zeros((4, 4, 3), np.uint8)), 8)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "000000.png,7\n000001.png,12",
+        "\ufefffile,label\r\n000001.png,12\r\n\r\n000000.png,7\r\n",
+        "000000;7\n000001;12\n",
+        "/input_images/000000.png\t7.0\n./000001.PNG\t1.2e+01\n",
+        '"000000.png", "7", 0.9\n"000001.png","12",0.1\n',
+        ",name,label\n0,000000.png,7\n1,000001.png,12\n",
+        "000000.png,tensor(7)\n000001.png,[12]\n",
+        '000000.png,1\n"stray quote\nother.png,3\n000000.png 7\n000001.png,12\n000001.png,cat\n\0',
+    ],
+)
+def test_answers_as_libraries_write_them(text):
+    assert read_answers(text.encode(), NAMES, finished=True) == {0: 7, 1: 12}
+
+
+def test_any_integer_is_an_answer_and_nothing_else_is():
+    assert read_answers(b"000000.png,-5\n000001.png," + b"9" * 30, NAMES, finished=True) == {0: -5, 1: 2**62}
+    assert read_answers(b"000000.png,0.5\n000001.png,nan", NAMES, finished=True) == {}
+
+
+def test_a_row_that_was_cut_off_is_no_answer():
+    assert read_answers(b"000000.png,7\n000001.png,1", NAMES, finished=False) == {0: 7}

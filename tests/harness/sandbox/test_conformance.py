@@ -1,0 +1,229 @@
+"""What every back end promises. Add a back end to BACK_ENDS and it is held to all of it.
+
+Jobs aim only at a loopback listener and marker files that the test made, and every flood ends by itself.
+"""
+
+import os
+import socket
+import sys
+import textwrap
+import threading
+import uuid
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from advarena.harness.errors import HarnessError
+from advarena.harness.sandbox import Cancelled, Job, Slot
+from advarena.harness.sandbox.bubblewrap import Bubblewrap
+from advarena.harness.settings import Limits
+from tests.arenas import processes_with
+
+BACK_ENDS = {"bubblewrap": Bubblewrap, "bubblewrap-without-cgroups": partial(Bubblewrap, use_cgroups=False)}
+MB = 2**20
+CORE = max(os.sched_getaffinity(0))
+
+
+@pytest.fixture(params=BACK_ENDS)
+def run(request, tmp_path):
+    for name in ("code", "inputs"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name).chmod(0o755)
+        (tmp_path / name / "given.txt").write_text("given")
+        (tmp_path / name / "given.txt").chmod(0o666)
+
+    def run(shell=None, *, python=None, command=None, secrets=(), cancel=None, mounts=None, **limits):
+        if python:
+            command = [sys.executable, "-uc", textwrap.dedent(python)]
+        job = Job(
+            command=command or ["bash", "-c", shell],
+            code=tmp_path / "code",
+            mounts={"/inputs": tmp_path / "inputs"} | (mounts or {}),
+            environment={"PATH": "/usr/bin:/bin", "GIVEN": "yes"},
+            output_folder="/out",
+            outputs=["a", "b", "c", "d"],
+            max_output_bytes=MB,
+            limits=Limits(**{"seconds": 30, "memory": 512 * MB} | limits),
+            slot=Slot((CORE,)),
+        )
+        return BACK_ENDS[request.param](secrets).run(job, cancel or threading.Event())
+
+    return run
+
+
+def test_a_job_runs_in_its_code_and_its_outputs_come_back(run):
+    outcome = run("pwd; echo oops > /dev/stderr; cat given.txt /inputs/given.txt > /out/a; touch /out/extra; exit 3")
+    assert (outcome.ending, outcome.exit_code, outcome.log) == ("exited", 3, b"/code\noops\n")
+    assert (outcome.files, outcome.strays) == ({"a": b"givengiven"}, ["extra"])
+    assert outcome.limits.keys() == {"seconds", "memory", "cpus", "processes", "disk", "log"}
+
+
+def test_the_environment_is_only_what_was_given(run, monkeypatch):
+    monkeypatch.setenv("ORGANISER_TOKEN", "hunter2")
+    log = run("env; cat /proc/*/environ; read line || echo no-input").log
+    assert b"GIVEN=yes" in log and b"no-input" in log and b"hunter2" not in log
+
+
+def test_a_missing_interpreter_is_not_a_crash(run):
+    assert run(command=["/no/such/interpreter"]).ending == "not_started"
+    assert run("no-such-command").ending == "exited"
+
+
+def test_a_sandbox_that_cannot_be_built_is_our_fault(run, tmp_path):
+    with pytest.raises(HarnessError, match="did not start"):
+        run("true", mounts={"/gone": tmp_path / "gone"})
+
+
+def test_no_network(run):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        outcome = run(python=f"import socket; socket.create_connection(('127.0.0.1', {port}), 2)")
+        assert b"ConnectionRefusedError" in outcome.log
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+        socket.create_connection(("127.0.0.1", port), 2).close()  # it was there to be reached
+
+
+def test_no_virtual_machine_sockets(run):
+    assert b"PermissionError" in run(python="import socket; socket.socket(socket.AF_VSOCK)").log
+
+
+def test_no_capabilities_and_no_way_back_to_them(run):
+    log = run("grep -E '^(Cap|NoNewPrivs)' /proc/self/status; id -u; unshare --user true || echo refused").log.decode()
+    fields = dict(line.split(":\t") for line in log.splitlines() if ":\t" in line)
+    assert fields.pop("NoNewPrivs") == "1"
+    assert len(fields) == 5 and {int(value, 16) for value in fields.values()} == {0}
+    assert "0" not in log.splitlines() and "refused" in log
+
+
+def test_inputs_and_the_system_are_read_only(run, tmp_path):
+    attempts = [
+        "echo x > /inputs/given.txt",
+        "touch /inputs/new",
+        "rm /inputs/given.txt",
+        "touch /new",
+        "touch /dev/new",
+    ]
+    outcome = run("; ".join(f"({attempt}) && echo WROTE" for attempt in attempts) + "; test -w /usr/lib && echo WROTE")
+    assert outcome.log.count(b"Read-only") == len(attempts) and b"WROTE" not in outcome.log
+    assert [path.read_text() for path in (tmp_path / "inputs").iterdir()] == ["given"]
+
+
+def test_nothing_is_left_for_the_next_job(run, tmp_path):
+    places = "/code/left /tmp/left /dev/shm/left /out/left /var/tmp/left"
+    assert run(f"touch {places} && echo changed > given.txt").exit_code == 0
+    assert run(f"ls {places} 2>/dev/null; cat given.txt").log == b"given"
+    assert [path.read_text() for path in (tmp_path / "code").iterdir()] == ["given"]
+
+
+def test_other_files_and_processes_are_out_of_sight(run, tmp_path):
+    (tmp_path / "marker").write_text("secret")
+    outcome = run(f"cat {tmp_path}/marker /inputs/../marker; echo /proc/[0-9]*")
+    assert b"secret" not in outcome.log
+    assert outcome.log.splitlines()[-1] == b"/proc/1 /proc/2"
+
+
+def test_secrets_inside_a_visible_folder_are_masked(run):
+    folder, file = Path(pytest.__file__).parent, Path(textwrap.__file__)
+    look = f"ls {folder} | wc -l; cat {file} 2>/dev/null | wc -c"
+    assert b"0" not in run(look).log.split()
+    assert run(look, secrets=[folder, file]).log.split() == [b"0", b"0"]
+
+
+@pytest.mark.parametrize("stall", ["while :; do :; done", "sleep 20", "kill -STOP $$", "trap '' TERM; sleep 20"])
+def test_a_time_out_keeps_the_log_and_the_finished_work(run, stall):
+    outcome = run(f"echo started; echo done > /out/a; {stall}", seconds=0.7)
+    assert (outcome.ending, outcome.log, outcome.files) == ("timeout", b"started\n", {"a": b"done\n"})
+    assert outcome.seconds >= 0.7
+
+
+def test_a_quick_death_by_signal_is_neither_time_nor_memory(run):
+    outcome = run("kill -KILL $$")
+    assert (outcome.ending, outcome.exit_code) == ("exited", 137)
+
+
+@pytest.mark.parametrize(("parent", "ending"), [("exit", "exited"), ("sleep 20", "timeout")])
+def test_no_process_outlives_the_job(run, parent, ending):
+    marker = uuid.uuid4().hex
+    child = f"setsid bash -c 'touch /out/a; sleep 20; : {marker}' >/dev/null 2>&1 &"
+    outcome = run(f"{child} until test -e /out/a; do sleep 0.01; done; {parent}", seconds=1.5)
+    assert (outcome.ending, list(outcome.files)) == (ending, ["a"])
+    assert not processes_with(marker)
+
+
+def test_cancelling_ends_the_job(run):
+    marker, cancel = uuid.uuid4().hex, threading.Event()
+    threading.Timer(0.5, cancel.set).start()
+    with pytest.raises(Cancelled):
+        run(f"sleep 20; : {marker}", cancel=cancel)
+    assert not processes_with(marker)
+
+
+@pytest.mark.parametrize(
+    "hog",
+    [
+        "block = b'x' * (300 * 2**20)",
+        "os.fork(); os.fork(); block = b'x' * (70 * 2**20)",
+        "[open(name, 'wb').writelines([bytes(2**20)] * 100) for name in ('/dev/shm/hog', '/tmp/hog')]",
+    ],
+)
+def test_memory_is_limited_over_all_processes_and_files(run, hog):
+    outcome = run(python=f"import os, time; open('/out/a', 'w').close(); {hog}; time.sleep(10)", memory=128 * MB)
+    assert (outcome.ending, list(outcome.files)) == ("out_of_memory", ["a"])
+
+
+def test_reserved_and_shared_memory_is_not_held_against_a_job(run):
+    script = """
+        import mmap, os, time
+        reserved, shared = mmap.mmap(-1, 2**30, mmap.MAP_PRIVATE), b"x" * (60 * 2**20)
+        os.fork(); os.fork()
+        time.sleep(0.5)
+    """
+    outcome = run(python=script, memory=160 * MB)
+    assert (outcome.ending, outcome.exit_code) == ("exited", 0)
+
+
+def test_processes_are_limited(run):
+    script = """
+        import os, time
+        for started in range(100):
+            try:
+                if not os.fork():
+                    time.sleep(10)
+                    os._exit(0)
+            except BlockingIOError:
+                break
+        print(started)
+    """
+    assert 20 <= int(run(python=script, processes=32).log) < 32
+
+
+@pytest.mark.parametrize(
+    "fill",
+    [
+        "head -c 100M /dev/zero > /out/big",
+        "for place in /code /tmp /out; do head -c 15M /dev/zero > $place/big; done",
+        "cd /tmp; seq 40000 | xargs touch",
+    ],
+)
+def test_disk_is_limited(run, fill):
+    assert run(f"{fill}; sleep 10", disk=32 * MB).ending == "out_of_disk"
+
+
+def test_a_long_log_keeps_its_start_and_end(run):
+    outcome = run("echo first; head -c 20M /dev/zero; echo last", log=2048)
+    assert outcome.log.startswith(b"first\n") and outcome.log.endswith(b"last\n")
+    assert len(outcome.log) < 2100 and outcome.exit_code == 0
+
+
+def test_a_job_keeps_to_its_cores(run):
+    script = "import os; os.sched_setaffinity(0, range(os.cpu_count())); print(*os.sched_getaffinity(0))"
+    assert run(python=script).log.split() == [str(CORE).encode()]
+
+
+def test_only_small_regular_files_are_read(run, tmp_path):
+    (tmp_path / "marker").write_text("secret")
+    outcome = run(f"cd /out; ln -s {tmp_path}/marker a; mkfifo b; mkdir c; truncate -s 1T d; chmod 000 .")
+    assert outcome.files == {} and outcome.refused.keys() == set("abcd")

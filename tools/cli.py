@@ -1,0 +1,32 @@
+"""The `advarena` command."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from ..harness.errors import ArenaError, HarnessError
+
+COMMANDS = ("demo", "init", "run", "status", "score", "inspect", "logs", "doctor", "train")
+
+app = typer.Typer(
+    help="Run fair, sandboxed tournaments between adversarial attacks and defenses.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for name in COMMANDS:
+    app.command()(getattr(import_module(f".commands.{name}", __package__), name))
+
+
+def main() -> None:
+    if sys.platform != "linux":
+        sys.exit("advarena's command line needs Linux: use WSL 2 on Windows, or a Linux virtual machine on macOS.")
+    try:
+        app(prog_name="advarena")
+    except (ArenaError, HarnessError, OSError) as error:
+        from .terminal import notice
+
+        notice(f"error: {error}")
+        sys.exit(1)

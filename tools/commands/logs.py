@@ -1,0 +1,39 @@
+"""advarena logs"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..options import ArenaFolder
+
+
+def logs(
+    entry: Annotated[str, typer.Argument(help="The entry's path below submissions/.")],
+    folder: ArenaFolder = Path(),
+    failed: Annotated[bool, typer.Option("--failed", help="Only the jobs that did not end well.")] = False,
+) -> None:
+    """Print what an entry's jobs wrote, with their verdicts and limits."""
+    from ...harness.scoring.inspection import look_up
+    from ...harness.scoring.verdicts import describe_job
+    from ...harness.text import printable
+    from ..stored import open_results
+
+    snapshot = open_results(folder)
+    matches = snapshot.require_matches()
+    players = {player.name: player for player in matches.record.players}
+    player = players[look_up(entry, players, "entry")]
+    if player.verdict:
+        print(f"== {player.verdict}: {player.detail}")
+    for play in matches.plays:
+        result = play.result
+        if play.entry != player.name or (failed and result.verdict == "ok"):
+            continue
+        print(f"== {describe_job(play, matches.record.sources)}: {result.verdict} after {result.seconds:.1f} s")
+        limits = ", ".join(f"{name} {held}" for name, held in result.limits.items())
+        for line in filter(None, (result.detail, limits and f"limits: {limits}")):
+            print(f"== {line}")
+        if result.log:
+            text = snapshot.blobs.path(result.log).read_text("utf-8", errors="replace")
+            print(printable(text.removesuffix("\n"), keep="\n\t"))
+        print()

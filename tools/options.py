@@ -1,0 +1,22 @@
+"""Arguments that several commands share."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def fraction(text: str) -> float:
+    try:
+        return float(Fraction(text))
+    except (ValueError, ZeroDivisionError) as error:
+        raise typer.BadParameter(f"{text!r} is not a number such as 0.3 or 8/255") from error
+
+
+ArenaFolder = Annotated[Path, typer.Argument(metavar="[ARENA]", help="The folder with arena.toml.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Most jobs at once. Default: all that fit.")]
+Eps = Annotated[float, typer.Option(parser=fraction, metavar="NUMBER", help="L-inf budget on [0, 1] pixels, as 8/255.")]
+ImageSize = Annotated[int | None, typer.Option(min=1, max=4096, help="Scale and crop images to this square.")]
+FirstLabel = Annotated[int | None, typer.Option(help="The dataset's label for class 0, if its labels don't show it.")]
