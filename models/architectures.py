@@ -5,21 +5,34 @@ from functools import partial
 
 from torch import nn
 
-from . import small
+from . import hub, resnet, small
 from .classifier import Classifier, Spec
+from .wide_resnet import WideResNet
 
 ARCHITECTURES: dict[str, Callable[[Spec], nn.Module]] = {
-    "convnet-16": partial(small.convnet, width=16),
-    "convnet-32": partial(small.convnet, width=32),
-    "convnet-64": partial(small.convnet, width=64),
+    **{f"convnet-{width}": partial(small.convnet, width=width) for width in (16, 32, 64)},
     "fast-mnist": small.fast_mnist,
     "trades-mnist": small.trades_mnist,
     "gairat-small": small.gairat_small,
+    **{name: partial(resnet.ResNet18, variant=variant) for name, variant in resnet.VARIANTS.items()},
+    "wrn-28-10": partial(WideResNet, blocks=4, width=10),
+    "wrn-32-10": partial(WideResNet, blocks=5, width=10),  # the papers' two names for one network
+    "wrn-34-10": partial(WideResNet, blocks=5, width=10),
 }
 
 
-def build(spec: Spec) -> Classifier:
-    """A freshly initialised network."""
+def build(spec: Spec | str) -> Classifier:
+    """A freshly initialised network. A bare name gives it that network's usual input and classes."""
+    if isinstance(spec, str):
+        spec = usual_spec(spec)
+    if spec.architecture.startswith(hub.PREFIX):
+        return Classifier(hub.create(spec.architecture, num_classes=spec.classes, in_chans=spec.channels), spec)
     if spec.architecture not in ARCHITECTURES:
-        raise ValueError(f"unknown architecture {spec.architecture!r}; choose from {', '.join(ARCHITECTURES)}")
+        raise ValueError(f"unknown architecture {spec.architecture!r}; use timm:NAME or {', '.join(ARCHITECTURES)}")
     return Classifier(ARCHITECTURES[spec.architecture](spec), spec)
+
+
+def usual_spec(architecture: str) -> Spec:
+    if architecture.startswith(hub.PREFIX):
+        return hub.spec_of(architecture)
+    return Spec(architecture, channels=1, size=(28, 28)) if architecture.endswith("mnist") else Spec(architecture)

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 import safetensors.torch
-import torch
 
+from . import published
 from .architectures import build
 from .classifier import Classifier, Spec
 
@@ -24,18 +24,23 @@ def save(model: Classifier, path: str | Path, *, command: str = "") -> None:
     partial.replace(path)
 
 
-def read(path: Path) -> Classifier:
+def read(path: Path, architecture: str | None = None) -> Classifier:
+    """Open one of our checkpoints, which say what they hold, or a published one."""
+    with path.open("rb") as raw:
+        is_safetensors = raw.read(9)[8:] == b"{"  # its header's length, then the header
+    if not is_safetensors:
+        return published.from_checkpoint(published.read_pickled(path), architecture)
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
     except safetensors.SafetensorError as error:
-        raise ValueError(f"{path} is not a safetensors file: {error}") from error
+        raise ValueError(f"{path} is damaged: {error}") from error
+    weights = safetensors.torch.load_file(path)
     if "advarena" not in metadata:
-        raise ValueError(f"{path} does not say which network it holds")
+        return published.from_checkpoint(weights, architecture)
     header = json.loads(metadata["advarena"])
     if header["format"] > FORMAT:
         raise ValueError(f"{path} was written by a newer advarena; upgrade to open it")
-    with torch.random.fork_rng(devices=[]):  # initial weights must not use up the caller's random numbers
-        model = build(Spec(**header["spec"]))
-    model.network.load_state_dict(safetensors.torch.load_file(path))
+    model = build(Spec(**header["spec"]))
+    model.network.load_state_dict(weights)
     return model

@@ -5,6 +5,7 @@ from functools import cache
 import torch
 
 
+@cache
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 

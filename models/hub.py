@@ -1,20 +1,34 @@
-"""Pretrained timm models."""
+"""timm's models. It takes seconds to import, so only those who use it pay."""
 
 from typing import Any
 
-import torch
+from torch import nn
 
 from .classifier import Classifier, Spec
 
+PREFIX = "timm:"
 
-def load_timm(name: str) -> Classifier:
-    import timm  # takes seconds, so only those who use it pay
 
-    if not timm.is_model(name):
+def create(architecture: str, **options: Any) -> nn.Module:
+    import timm
+
+    return timm.create_model(architecture.removeprefix(PREFIX), **options)
+
+
+def spec_of(architecture: str) -> Spec:
+    import timm
+
+    name = architecture.removeprefix(PREFIX)
+    try:
+        config = timm.get_pretrained_cfg(name)
+    except RuntimeError as error:
+        raise ValueError(f"timm has no model called {name!r}: {error}") from error
+    if config is None:
         raise ValueError(f"timm has no model called {name!r}")
-    with torch.random.fork_rng(devices=[]):
-        network = timm.create_model(name, pretrained=True)
-    config: Any = network.pretrained_cfg
-    channels, *size = config["input_size"]
-    spec = Spec(f"timm:{name}", config["num_classes"], channels, size, config["mean"], config["std"])
-    return Classifier(network, spec)
+    channels, *size = config.input_size
+    return Spec(architecture, config.num_classes, channels, size, config.mean, config.std)
+
+
+def load_pretrained(architecture: str) -> Classifier:
+    spec = spec_of(architecture)
+    return Classifier(create(architecture, pretrained=True), spec)
