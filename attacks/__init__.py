@@ -1,5 +1,27 @@
 """L-inf attacks. Each takes a model, [0, 1] NCHW images and labels, and returns images within `eps` of them."""
 
-from .projected import fgsm, iterative_fgsm, pgd
+from .auto_pgd import apgd
+from .evaluation import Evaluation, evaluate
+from .minimum_distance import carlini_wagner
+from .nips2017 import arrival, cosmos
+from .projected import fgsm, iterative_fgsm, margin_pgd, momentum_fgsm, pgd, pgd20, pgd_plus
+from .square_search import square
+from .transferable import transfer
 
-__all__ = ["fgsm", "iterative_fgsm", "pgd"]
+__all__ = [
+    "Evaluation",
+    "apgd",
+    "arrival",
+    "carlini_wagner",
+    "cosmos",
+    "evaluate",
+    "fgsm",
+    "iterative_fgsm",
+    "margin_pgd",
+    "momentum_fgsm",
+    "pgd",
+    "pgd20",
+    "pgd_plus",
+    "square",
+    "transfer",
+]

@@ -22,6 +22,14 @@ def check_inputs(images: Tensor, labels: Tensor, eps: float) -> None:
     if not (math.isfinite(eps) and 0 <= eps <= 1):
         raise ValueError(f"eps must be in [0, 1], not {eps}; for 8 grey levels pass 8 / 255")
     if images.numel():
+        if (lowest := int(labels.min())) < 0:
+            raise ValueError(f"label {lowest} is out of range: classes count from 0")
         low, high = (float(value) for value in images.detach().aminmax())
         if not (low >= 0 and high <= 1):
             raise ValueError(f"pixels must be in [0, 1], not [{low:.4g}, {high:.4g}]; normalise inside the model")
+
+
+def check_counts(**counts: int) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, int) or count < 1:
+            raise ValueError(f"{name} must be a whole number of at least 1, not {count!r}")

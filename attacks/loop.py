@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
 
 import torch
 from torch import Tensor
@@ -17,10 +16,20 @@ class Ball:
 
     @classmethod
     def around(cls, images: Tensor, eps: float) -> "Ball":
-        return cls((images - eps).clamp_(min=0), (images + eps).clamp_(max=1))
+        """The bounds are values of the images' own dtype, rounded inwards, so no rounding can break the budget."""
+        exact = images.double()
+        bounds = []
+        for offset in (-eps, eps):
+            bound = (exact + offset).clamp_(0, 1).to(images.dtype)
+            bound = torch.where((bound - exact).abs_() > eps, bound.nextafter(images), bound)
+            bounds.append(bound.to(torch.promote_types(images.dtype, torch.float32)))
+        return cls(*bounds)
 
     def project(self, points: Tensor) -> Tensor:
         return points.clamp(self.low, self.high)
+
+    def only(self, keep: Tensor) -> "Ball":
+        return Ball(self.low[keep], self.high[keep])
 
 
 @dataclass(frozen=True)
@@ -44,19 +53,23 @@ Move = Callable[[Iterate, Ball], Tensor]  # -> the next points, before projectio
 Stop = Callable[[Iterate], Tensor]  # -> which images to leave where they are
 
 
-def ascend(probe: Probe, move: Move, start: Tensor, ball: Ball, steps: int | None, stop: Stop | None = None) -> Tensor:
-    """Climb the loss inside the ball. With `steps=None` it goes on until `stop` has released every image."""
+def ascend(probe: Probe, move: Move, start: Tensor, ball: Ball, steps: int, stop: Stop | None = None) -> Tensor:
+    """Climb the loss inside the ball. Each image ends at its last iterate, or where `stop` released it."""
     points = ball.project(start)
     result = torch.empty_like(points)
     rows = torch.arange(len(points), device=points.device)
-    for step in count() if steps is None else range(steps):
+    for step in range(steps):
         current = Iterate(step, rows, points, *probe(points, rows))
         if stop is not None and (done := stop(current)).any():
             result[rows[done]] = points[done]
             if done.all():
                 return result
-            current, ball = current.only(~done), Ball(ball.low[~done], ball.high[~done])
+            current, ball = current.only(~done), ball.only(~done)
             rows = current.rows
         points = ball.project(move(current, ball))
-    result[rows] = points
-    return result
+    return points if stop is None else result.index_copy_(0, rows, points)
+
+
+def per_image(values: Tensor) -> Tensor:
+    """One value for each image, shaped to combine with the images."""
+    return values.view(-1, 1, 1, 1)

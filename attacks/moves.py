@@ -1,14 +1,44 @@
 """Where a search starts and how it steps."""
 
+import math
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
-from .loop import Move
+from .loop import Ball, Iterate, Move
+
+StepSize = Callable[[int], float]
 
 
 def uniform_start(images: Tensor, eps: float, generator: torch.Generator | None) -> Tensor:
     return torch.empty_like(images).uniform_(-eps, eps, generator=generator).add_(images)
 
 
+def random_signs(shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+    return torch.randint(2, shape, generator=generator, device=generator.device) * 2.0 - 1
+
+
+def cosine(first: float, last: float, progress: float) -> float:
+    return last + (first - last) * (1 + math.cos(math.pi * min(progress, 1))) / 2
+
+
 def sign_steps(step_size: float) -> Move:
     return lambda current, ball: current.points.add(current.gradient.sign(), alpha=step_size)
+
+
+def momentum_steps(step_size: StepSize, decay: float, smooth: Callable[[Tensor], Tensor] | None = None) -> Move:
+    """Sign steps along a running sum of normalised gradients (Dong et al. 2018)."""
+    velocity, rows = torch.zeros(()), torch.zeros(0)
+
+    def move(current: Iterate, ball: Ball) -> Tensor:
+        nonlocal velocity, rows
+        if len(rows) > len(current.rows):
+            velocity = velocity[torch.isin(rows, current.rows)]
+        rows = current.rows
+        gradient = smooth(current.gradient) if smooth else current.gradient
+        scale = gradient.abs().mean((1, 2, 3), keepdim=True).clamp_(min=1e-30)
+        velocity = (gradient / scale).add_(velocity, alpha=decay)
+        return current.points.add(velocity.sign(), alpha=step_size(current.step))
+
+    return move

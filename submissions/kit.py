@@ -52,7 +52,12 @@ class Batch:
     pixels: NDArray[np.float32]  # [N, C, H, W]
     eps: float  # 0 for a defense, which is not told
     target_classes: NDArray[np.int64] | None
-    seconds: float  # this batch's share of the time that is left
+    deadline: float  # on time.monotonic(): when this batch's share of the time limit is up
+
+    @property
+    def seconds(self) -> float:
+        """What is left of this batch's share, right now."""
+        return max(0.0, self.deadline - time.monotonic())
 
     @property
     def images(self) -> Tensor:
@@ -71,13 +76,18 @@ def task() -> Task:
     return Task(**json.loads(TASK_FILE.read_text())) if TASK_FILE.exists() else Task()
 
 
+@cache
+def metadata() -> dict[str, Any]:
+    """The entry's own metadata.json, which is a good place for its settings."""
+    return dict(json.loads(Path("metadata.json").read_bytes()))
+
+
 def load_models() -> list[Classifier]:
     """The hub models under "weights" in the entry's metadata.json, or else the zoo names or files under "models"."""
     from .. import models
     from ..models.hardware import best_device
 
-    metadata = json.loads(Path("metadata.json").read_bytes())
-    names = metadata.get("weights") or metadata.get("models")
+    names = metadata().get("weights") or metadata().get("models")
     if not names:
         raise ValueError('metadata.json names no models under "weights" or "models"')
     loaded = [models.load(name.partition("@")[0]) for name in ([names] if isinstance(names, str) else names)]
@@ -136,7 +146,8 @@ def _batches(folder: Path, epsilon: int, batch_size: int | None) -> Iterator[tup
         chunk = names[start : start + size]
         pixels = np.divide([_read(folder / name) for name in chunk], 255, dtype=np.float32)
         classes = None if targets is None else np.array([targets[name] for name in chunk])
-        yield chunk, Batch(pixels, epsilon / 255, classes, _seconds_left() * len(chunk) / (len(names) - start))
+        share = _seconds_left() * len(chunk) / (len(names) - start)
+        yield chunk, Batch(pixels, epsilon / 255, classes, time.monotonic() + share)
 
 
 def _read(path: Path) -> NDArray[np.uint8]:

@@ -7,7 +7,7 @@ import typer
 
 from ..harness.errors import ArenaError, HarnessError
 
-COMMANDS = ("demo", "init", "run", "status", "score", "inspect", "logs", "doctor", "train")
+COMMANDS = ("demo", "init", "run", "status", "score", "inspect", "logs", "doctor", "train", "evaluate", "benchmark")
 
 app = typer.Typer(
     help="Run fair, sandboxed tournaments between adversarial attacks and defenses.",
@@ -17,7 +17,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for name in COMMANDS:
-    app.command()(getattr(import_module(f".commands.{name}", __package__), name))
+    command = getattr(import_module(f".commands.{name}", __package__), name)
+    if isinstance(command, typer.Typer):
+        app.add_typer(command, name=name)
+    else:
+        app.command()(command)
 
 
 def main() -> None:

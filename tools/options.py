@@ -20,3 +20,5 @@ Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Most jobs
 Eps = Annotated[float, typer.Option(parser=fraction, metavar="NUMBER", help="L-inf budget on [0, 1] pixels, as 8/255.")]
 ImageSize = Annotated[int | None, typer.Option(min=1, max=4096, help="Scale and crop images to this square.")]
 FirstLabel = Annotated[int | None, typer.Option(help="The dataset's label for class 0, if its labels don't show it.")]
+ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A zoo name, timm:NAME or a checkpoint file.")]
+Images = Annotated[int | None, typer.Option(min=1, help="Use only this many images.")]

@@ -16,7 +16,9 @@ from ..harness.settings import Settings, format_size
 IMAGENET_CLASSES = 1000
 
 
-def create_arena(folder: Path, settings: Settings, only: Collection[str] | None = None) -> list[str]:
+def create_arena(
+    folder: Path, settings: Settings, only: Collection[str] | None = None, time_share: float = 1
+) -> list[str]:
     """Write arena.toml and copy in the baselines, or `only` some. Returns those that have no model for the dataset."""
     if (folder / SETTINGS_FILE).exists():
         raise ArenaError(f"{folder} is an arena already")
@@ -34,6 +36,8 @@ def create_arena(folder: Path, settings: Settings, only: Collection[str] | None 
         if (only is not None and source.name not in only) or destination.exists():
             continue
         metadata = json.loads((source / METADATA).read_text())
+        if "time_share" in metadata:
+            metadata["time_share"] = time_share
         weights = metadata.pop("imagenet_weights", None)
         if "models" in metadata and dataset not in BUILT_IN:
             if classes != IMAGENET_CLASSES:

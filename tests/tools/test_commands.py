@@ -14,7 +14,7 @@ from tests.arenas import advarena
 
 def test_init_makes_an_arena_once(tmp_path):
     advarena("init", tmp_path / "new")
-    assert open_arena(tmp_path / "new").settings == Settings()
+    assert open_arena(tmp_path / "new").settings == Settings(limits={"seconds": 30})
     assert (tmp_path / "new/submissions/baselines/fgsm/attack.py").exists()
     assert "already" in advarena("init", tmp_path / "new", code=1).stderr
     assert "FAIL" not in advarena("doctor", tmp_path / "new").stdout
@@ -61,3 +61,21 @@ def test_set_up_without_rights_prints_one_command(tmp_path):
     script = Path(__file__).parents[2] / "tools" / "install-system-packages.sh"
     done = subprocess.run(["/bin/sh", script, "python"], env={"PATH": str(tmp_path)}, capture_output=True, text=True)
     assert done.returncode == 1 and "apt-get install -y bubblewrap'" in done.stderr
+
+
+def test_evaluate_reports_what_its_saved_images_show(tmp_path):
+    options = ["fashion/madry-small", "--images", "40", "--eps", "16/255", "--resume", tmp_path / "progress"]
+    summary = json.loads(advarena("evaluate", *options, "--save", tmp_path / "out.npz", "--json").stdout)
+    saved = np.load(tmp_path / "out.npz")
+    predicted = models.predict(models.load("fashion/madry-small"), torch.tensor(saved["images"]).permute(0, 3, 1, 2))
+    assert ((predicted.numpy() == saved["labels"]) == saved["robust"]).all()
+    assert 0 < summary["robust"]["correct"] == saved["robust"].sum() < summary["clean"]["correct"]
+    assert f"{summary['robust']['accuracy']:.1%}" in advarena("evaluate", *options).stdout
+    assert "another model, data or settings" in advarena("evaluate", *options, "--seed", "1", code=1).stderr
+
+
+def test_benchmarks_run_both_sides(arena):
+    nets = ["--surrogate", "fashion/standard", "--victim", "fashion/madry"]
+    rows = json.loads(advarena("benchmark", "transfer", arena.data, *nets, "--seconds", "0.02", "--json").stdout)
+    assert [row["attack"].split(",")[0] for row in rows] == ["transfer", "torchattacks"]
+    assert all(0 <= row["fashion/madry"] <= row["images"] == 12 for row in rows)

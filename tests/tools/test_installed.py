@@ -69,6 +69,10 @@ def test_the_demo_runs_from_the_wheel_and_its_labels_stay_hidden(wheel, tmp_path
     assert rows["fgsm"]["low"] > rows["noop"]["high"] and rows["iterative-ensemble"]["low"] > rows["noise"]["high"]
     assert rows["targeted-iterative"]["score"] > rows["targeted-step"]["score"]
     assert min(rows[name]["low"] for name in ("adversarially-trained", "detector-vote")) > rows["plain"]["high"]
+    assert (
+        rows["transfer"]["low"] > rows["noise"]["high"]
+        and rows["targeted-transfer"]["low"] > rows["targeted-step"]["score"]
+    )
     assert rows["plain"]["clean_accuracy"] > 0.88
 
     write_entry(arena / "submissions" / "spy", "attack", f"echo sees $(ls {site}/advarena).", "run.sh")

@@ -16,7 +16,9 @@ ENTRIES = (
     "noise",
     "fgsm",
     "iterative-ensemble",
+    "transfer",
     "targeted-step",
+    "targeted-transfer",
     "targeted-iterative",
     "plain",
     "adversarially-trained",
@@ -36,7 +38,7 @@ def demo(
 
     if not (folder / SETTINGS_FILE).exists():
         limits = Limits(seconds=30, memory=2 * 2**30)
-        create_arena(folder, Settings(images=200, epsilons=[8, 16], limits=limits), only=ENTRIES)
+        create_arena(folder, Settings(images=200, epsilons=[8, 16], limits=limits), only=ENTRIES, time_share=0.07)
     elif open_arena(folder).settings.dataset != "fashion":
         raise ArenaError(f"{folder} is another arena; give the demo a folder of its own")
     run(folder, jobs)

@@ -13,11 +13,14 @@ def init(
     baselines: Annotated[bool, typer.Option(help="Copy the baselines in.")] = True,
 ) -> None:
     """Make an arena."""
-    from ...harness.settings import Settings
+    from ...harness.datasets import BUILT_IN
+    from ...harness.settings import Limits, Settings
     from ..scaffold import create_arena
     from ..terminal import notice
 
-    left_out = create_arena(folder, Settings(dataset=dataset), only=None if baselines else ())
+    # The 2017 limit is for ImageNet models, and the transfer baselines use all the time that they are given.
+    limits = Limits(seconds=30) if dataset in BUILT_IN else Limits()
+    left_out = create_arena(folder, Settings(dataset=dataset, limits=limits), only=None if baselines else ())
     if left_out:
         notice(f"Left out these baselines, which have no model for this dataset: {', '.join(left_out)}.")
     notice(f"Drop entries into {folder / 'submissions'}/TEAM/, then run: advarena run {shlex.quote(str(folder))}")

@@ -37,19 +37,18 @@ def train(
 
     from ... import defenses, models
     from ...harness.settings import Settings
+    from ..dataset_arrays import load_training_set
+    from ..library_inputs import explained
     from ..terminal import notice, progress
-    from ..training_data import load_training_set
 
-    images, labels, classes = load_training_set(
-        Settings(dataset=dataset, image_size=image_size, first_label=first_label)
-    )
+    data = load_training_set(Settings(dataset=dataset, image_size=image_size, first_label=first_label))
     started = monotonic()
     with progress("steps") as update:
 
         def on_step(done: int, total: int, loss: float) -> None:
             update(done, total, (monotonic() - started) / done * (total - done), f"loss {loss:.3f}")
 
-        try:
+        with explained():
             recipe = defenses.Recipe(
                 method=method,
                 architecture=architecture,
@@ -63,8 +62,6 @@ def train(
                 flip=flip,
                 seed=seed,
             )
-            model = defenses.train(images, labels, classes, recipe, on_step)
-        except ValueError as error:
-            raise ArenaError(str(error)) from error
+            model = defenses.train(data.pixels, data.labels, data.classes, recipe, on_step)
     models.save(model, out, command=shlex.join(["advarena", *sys.argv[1:]]))
     notice(f"Wrote {out}")

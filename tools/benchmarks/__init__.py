@@ -1,0 +1,1 @@
+"""Our attacks and their peers, side by side in one run."""

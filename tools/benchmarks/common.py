@@ -1,0 +1,30 @@
+"""What the benchmarks share."""
+
+from collections.abc import Callable
+from importlib import import_module
+from time import perf_counter
+from typing import Any, TypeVar
+
+from torch import Tensor, nn
+
+from ... import models
+from ...harness.errors import ArenaError
+
+T = TypeVar("T")
+Row = dict[str, object]
+
+
+def torchattacks() -> Any:
+    try:
+        return import_module("torchattacks")
+    except ImportError as error:  # it pins an old requests, so it can't be an ordinary dependency
+        raise ArenaError("the peer is missing. Run: pip install scipy && pip install --no-deps torchattacks") from error
+
+
+def timed(work: Callable[[], T]) -> tuple[T, float]:
+    started = perf_counter()
+    return work(), perf_counter() - started
+
+
+def matches(model: nn.Module, images: Tensor, labels: Tensor) -> int:
+    return int((models.predict(model, images) == labels).sum())

@@ -1,0 +1,94 @@
+"""advarena benchmark"""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from ...harness.errors import ArenaError
+from ..options import AsJson, Eps, Images, ModelName
+
+benchmark = typer.Typer(help="Race our attacks against their peers.", no_args_is_help=True, rich_markup_mode=None)
+
+Photos = Annotated[str, typer.Argument(help="A dataset of ImageNet classes, such as the 2017 one.")]
+
+
+@benchmark.command()
+def gradients(dataset: Photos, as_json: AsJson = False) -> None:
+    """PGD and momentum attacks, against torchattacks."""
+    from ...harness.settings import Settings
+    from ..benchmarks.gradients import compare
+    from ..dataset_arrays import load_arrays
+    from ..library_inputs import as_images
+
+    photos, fashion = (
+        as_images(load_arrays(Settings(dataset=name, images=256)).pixels) for name in (dataset, "fashion")
+    )
+    _show("Gradient attacks", compare(photos, fashion), as_json)
+
+
+@benchmark.command()
+def evaluate(
+    name: ModelName,
+    dataset: str,
+    eps: Eps = 8 / 255,
+    images: Images = 500,
+    scale: Annotated[float, typer.Option(help="Multiply the logits by this.")] = 1,
+    as_json: AsJson = False,
+) -> None:
+    """The ladder, against standard AutoAttack."""
+    import torch
+
+    from ... import models
+    from ...harness.settings import Settings
+    from ..benchmarks.evaluation import Scaled, compare
+    from ..dataset_arrays import load_arrays
+    from ..library_inputs import as_images, explained
+
+    data = load_arrays(Settings(dataset=dataset, images=images))
+    with explained():
+        model = models.load(name) if scale == 1 else Scaled(models.load(name), scale).eval()
+        _show("Evaluation", compare(model, as_images(data.pixels), torch.tensor(data.labels), eps), as_json)
+
+
+@benchmark.command()
+def transfer(
+    dataset: Photos,
+    surrogate: Annotated[list[str], typer.Option()] = ["timm:resnet18.a1_in1k", "timm:resnet50.a1_in1k"],  # noqa: B006
+    victim: Annotated[list[str], typer.Option()] = ["imagenet/inception_v4", "imagenet/inception_resnet_v2"],  # noqa: B006
+    eps: Eps = 16 / 255,
+    images: Images = None,
+    seconds: Annotated[float, typer.Option(min=0, help="For each image, and each side.")] = 5,
+    targeted: Annotated[bool, typer.Option("--targeted")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """`transfer`, against torchattacks' MI + DI + TI."""
+    import torch
+
+    from ... import models
+    from ...harness.settings import Settings
+    from ..benchmarks.transfer import compare
+    from ..dataset_arrays import load_arrays
+    from ..library_inputs import as_images, explained
+
+    data = load_arrays(Settings(dataset=dataset, images=images))
+    if targeted and data.targets is None:
+        raise ArenaError(f"{dataset} gives no target for some images")
+    labels = torch.tensor(data.targets if targeted else data.labels)
+    with explained():
+        surrogates, victims = [models.load(name) for name in surrogate], {name: models.load(name) for name in victim}
+        rows = compare(surrogates, victims, as_images(data.pixels), labels, eps=eps, seconds=seconds, targeted=targeted)
+        _show("Targets hit" if targeted else "Images fooled", rows, as_json)
+
+
+def _show(title: str, results: Iterable[dict[str, object]], as_json: bool) -> None:
+    from ..terminal import notice, print_json, print_table
+
+    rows = []
+    for row in results:
+        notice(", ".join(f"{key} {value}" for key, value in row.items()))
+        rows.append(row)
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(title, list(rows[0]), ([row.get(column) for column in rows[0]] for row in rows), list(rows[0])[1:])
