@@ -8,6 +8,7 @@ demo: setup
 	$(BIN)/advarena demo
 
 test: setup
+	@sh tools/install-system-packages.sh "$(PYTHON)" tests
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 # mypy needs the folders under the name that they are imported by.

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 
-def check_inputs(images: Tensor, labels: Tensor, eps: float) -> None:
-    if not isinstance(images, Tensor) or not isinstance(labels, Tensor):
+def check_images(images: Tensor) -> None:
+    if not isinstance(images, Tensor):
         raise TypeError("images and labels must be torch tensors")
     if images.ndim != 4:
         raise ValueError(f"images must have shape [N, C, H, W], not {list(images.shape)}")
@@ -15,18 +15,24 @@ def check_inputs(images: Tensor, labels: Tensor, eps: float) -> None:
         raise ValueError(f"images of shape {list(images.shape)} look channels-last; pass images.permute(0, 3, 1, 2)")
     if not images.is_floating_point():
         raise ValueError(f"images must be floats in [0, 1], not {images.dtype}; divide 8-bit pixels by 255")
+    if images.numel():
+        low, high = (float(value) for value in images.detach().aminmax())
+        if not (low >= 0 and high <= 1):
+            raise ValueError(f"pixels must be in [0, 1], not [{low:.4g}, {high:.4g}]; normalise inside the model")
+
+
+def check_inputs(images: Tensor, labels: Tensor, eps: float) -> None:
+    check_images(images)
+    if not isinstance(labels, Tensor):
+        raise TypeError("images and labels must be torch tensors")
     if labels.shape != images.shape[:1]:
         raise ValueError(f"labels must have shape [{len(images)}], one per image, not {list(labels.shape)}")
     if labels.is_floating_point() or labels.dtype == torch.bool:
         raise ValueError(f"labels must be integers, not {labels.dtype}")
     if not (math.isfinite(eps) and 0 <= eps <= 1):
         raise ValueError(f"eps must be in [0, 1], not {eps}; for 8 grey levels pass 8 / 255")
-    if images.numel():
-        if (lowest := int(labels.min())) < 0:
-            raise ValueError(f"label {lowest} is out of range: classes count from 0")
-        low, high = (float(value) for value in images.detach().aminmax())
-        if not (low >= 0 and high <= 1):
-            raise ValueError(f"pixels must be in [0, 1], not [{low:.4g}, {high:.4g}]; normalise inside the model")
+    if len(labels) and (lowest := int(labels.min())) < 0:
+        raise ValueError(f"label {lowest} is out of range: classes count from 0")
 
 
 def check_counts(**counts: int) -> None:

@@ -52,8 +52,9 @@ def resized(pixels: Pixels, height: int, width: int) -> Pixels:
     return _pixels(_image(pixels).resize((width, height), Image.Resampling.BICUBIC))
 
 
-def centre_square(pixels: Pixels, side: int) -> Pixels:
-    return _pixels(ImageOps.fit(_image(pixels), (side, side), Image.Resampling.BICUBIC))
+def fitted(pixels: Pixels, height: int, width: int) -> Pixels:
+    """Scaled to cover that size, and cropped to its centre."""
+    return _pixels(ImageOps.fit(_image(pixels), (width, height), Image.Resampling.BICUBIC))
 
 
 def _image(pixels: Pixels) -> Image.Image:

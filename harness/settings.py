@@ -56,7 +56,11 @@ class Settings(Table):
     classes: int | None = Field(default=None, ge=2)
     first_label: int | None = None
     class_names: list[str] | str | None = None
+    training_set: str | None = None
     submissions: str = "submissions"
+    exclude: list[str] = []
+    entries_per_team: int | None = Field(default=None, ge=1)
+    rank_baselines: bool = True
     epsilons: list[Annotated[int, Field(ge=0, le=255)]] = Field(default=[4, 8, 12, 16], min_length=1)
     batch_size: int = Field(default=100, ge=1)
     count_own_team: bool = False

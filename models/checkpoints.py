@@ -1,6 +1,7 @@
 """Our checkpoint format: safetensors, with the network's description in the header."""
 
 import json
+import os
 from dataclasses import asdict
 from pathlib import Path
 
@@ -15,13 +16,23 @@ FORMAT = 1
 
 def save(model: Classifier, path: str | Path, *, command: str = "") -> None:
     """Write `model` atomically. `command` records how it was made."""
-    path = Path(path)
     header = {"format": FORMAT, "spec": asdict(model.spec), "command": command}
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in model.network.state_dict().items()}
+    write_whole(Path(path), safetensors.torch.save(tensors, metadata={"advarena": json.dumps(header)}))
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """After a kill or a power cut, the file is the old one or the new one."""
     partial = path.with_name(f".{path.name}.partial")
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial.write_bytes(safetensors.torch.save(tensors, metadata={"advarena": json.dumps(header)}))
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def read(path: Path, architecture: str | None = None) -> Classifier:

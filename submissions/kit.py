@@ -32,6 +32,7 @@ if TYPE_CHECKING:  # torch takes a second to import, so an entry that needs only
     from ..models import Classifier
 
 TASK_FILE = Path("/task.json")
+TRAINING_SET = Path("/training_set.npz")
 PIXELS_PER_BATCH = 2**21
 SPARE_SHARE, SPARE_SECONDS = 0.05, 1.0  # of the time limit, kept back for saving and exiting
 
@@ -82,15 +83,27 @@ def metadata() -> dict[str, Any]:
     return dict(json.loads(Path("metadata.json").read_bytes()))
 
 
-def load_models() -> list[Classifier]:
+def model_names() -> list[str]:
     """The hub models under "weights" in the entry's metadata.json, or else the zoo names or files under "models"."""
-    from .. import models
-    from ..models.hardware import best_device
-
     names = metadata().get("weights") or metadata().get("models")
     if not names:
         raise ValueError('metadata.json names no models under "weights" or "models"')
-    loaded = [models.load(name.partition("@")[0]) for name in ([names] if isinstance(names, str) else names)]
+    return [name.partition("@")[0] for name in ([names] if isinstance(names, str) else names)]
+
+
+def training_set() -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """The 8-bit NHWC images that the organiser offers to learn from, and their classes."""
+    if not TRAINING_SET.exists():
+        raise ValueError("this arena offers no training set; its organiser can name one as training_set in arena.toml")
+    with np.load(TRAINING_SET) as file:
+        return file["images"], file["labels"] - task().first_label
+
+
+def load_models() -> list[Classifier]:
+    from .. import models
+    from ..models.hardware import best_device
+
+    loaded = [models.load(name) for name in model_names()]
     for model in loaded:
         if model.spec.classes < (task().classes or 0):
             raise ValueError(

@@ -1,11 +1,11 @@
 """Models whose weaknesses are known exactly."""
 
+import numpy as np
 import torch
 from torch import nn
 
 from advarena.harness.settings import Settings
-from advarena.tools.dataset_arrays import load_arrays
-from advarena.tools.library_inputs import as_images
+from advarena.tools.datasets.arrays import as_images, load_arrays
 
 
 def linear(classes=10, count=32, seed=0):
@@ -38,3 +38,12 @@ class Wrapped(nn.Module):
     def forward(self, images):
         self.batches.append(len(images))
         return self.after(self.net(self.before(images)))
+
+
+def bright_halves(count, seed=0):
+    """Noisy 8 x 8 pictures whose label says which half is the brighter."""
+    labels = np.arange(count) % 2
+    images = np.random.default_rng(seed).integers(120, size=(count, 8, 8, 1), dtype=np.uint8)
+    images[labels == 0, :4] += 100
+    images[labels == 1, 4:] += 100
+    return images, labels

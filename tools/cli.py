@@ -7,7 +7,23 @@ import typer
 
 from ..harness.errors import ArenaError, HarnessError
 
-COMMANDS = ("demo", "init", "run", "status", "score", "inspect", "logs", "doctor", "train", "evaluate", "benchmark")
+COMMANDS = (
+    "demo",
+    "init",
+    "run",
+    "status",
+    "score",
+    "inspect",
+    "logs",
+    "doctor",
+    "data",
+    "train",
+    "pseudo_label",
+    "evaluate",
+    "certify",
+    "post_train",
+    "benchmark",
+)
 
 app = typer.Typer(
     help="Run fair, sandboxed tournaments between adversarial attacks and defenses.",

@@ -14,6 +14,9 @@ elif ! "$python" -c 'import ensurepip' 2>/dev/null; then
 fi
 command -v bwrap >/dev/null || missing="$missing bubblewrap"
 command -v git >/dev/null || missing="$missing git"
+if [ "${2:-}" = tests ]; then
+    command -v chromium >/dev/null || missing="$missing chromium"
+fi
 missing=${missing# }
 [ -n "$missing" ] || exit 0
 

@@ -6,10 +6,21 @@ from typing import Annotated
 
 import typer
 
+from ..harness.errors import ArenaError
+from ..harness.public_data import CLASS_NAMES
+
+
+def own_dataset(model: str) -> str:
+    """The dataset that a zoo name begins with."""
+    dataset = model.partition("/")[0]
+    if dataset not in CLASS_NAMES or Path(model).exists():
+        raise ArenaError("say which images to use, with --dataset")
+    return dataset
+
 
 def fraction(text: str) -> float:
     try:
-        return float(Fraction(text))
+        return float(Fraction(text) if "/" in str(text) else text)
     except (ValueError, ZeroDivisionError) as error:
         raise typer.BadParameter(f"{text!r} is not a number such as 0.3 or 8/255") from error
 
@@ -21,4 +32,6 @@ Eps = Annotated[float, typer.Option(parser=fraction, metavar="NUMBER", help="L-i
 ImageSize = Annotated[int | None, typer.Option(min=1, max=4096, help="Scale and crop images to this square.")]
 FirstLabel = Annotated[int | None, typer.Option(help="The dataset's label for class 0, if its labels don't show it.")]
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A zoo name, timm:NAME or a checkpoint file.")]
+Architecture = Annotated[str | None, typer.Option(help="For a checkpoint whose keys don't tell.")]
+TestImages = Annotated[str | None, typer.Option(help="As in arena.toml. Default: a shipped model's own.")]
 Images = Annotated[int | None, typer.Option(min=1, help="Use only this many images.")]

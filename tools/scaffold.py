@@ -24,7 +24,7 @@ def create_arena(
         raise ArenaError(f"{folder} is an arena already")
     classes = load_dataset(settings, Path.cwd()).classes
     dataset = settings.dataset
-    if dataset not in BUILT_IN:
+    if dataset not in BUILT_IN and Path(dataset).expanduser().exists():
         relative = os.path.relpath(Path(dataset).expanduser().resolve(), folder.resolve())
         dataset = dataset if Path(dataset).is_absolute() else f"./{relative}" if relative in BUILT_IN else relative
 

@@ -9,6 +9,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from ...models.checkpoints import write_whole
 from .result import Stage
 
 FORMAT = 1
@@ -33,9 +34,7 @@ class State:
         tensors = {name: value.contiguous().clone() for name, value in values.items() if isinstance(value, Tensor)}
         rest = {"stages": [asdict(stage) for stage in self.stages], "finished": self.finished, "gains": self.gains}
         header = {"format": FORMAT, "fingerprint": fingerprint, **rest}
-        partial = path.with_name(f".{path.name}.partial")
-        partial.write_bytes(safetensors.torch.save(tensors, metadata={"advarena": json.dumps(header)}))
-        partial.replace(path)
+        write_whole(path, safetensors.torch.save(tensors, metadata={"advarena": json.dumps(header)}))
 
     @classmethod
     def load(cls, path: Path, fingerprint: str) -> "State":

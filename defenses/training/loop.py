@@ -1,69 +1,100 @@
 """The training loop."""
 
+import copy
+import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from time import monotonic
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...models import Classifier, Spec, build
-from ...models.hardware import best_device, has_native_bf16
-from .augment import shift_and_flip
-from .methods import METHODS
+from ...models import Classifier
+from ...models.hardware import reusing_memory
+from .data import Labelled, batch_shape, prepare
+from .learner import Learner
+from .processes import join_team
 from .recipe import Recipe
+from .run_folder import Progress, RunFolder
+from .validation import Epoch, accuracies, has_collapsed, is_best
 
-WARM_UP_SHARE = 0.25
+MOST_ROLLBACKS = 3
 
 
 def train(
     images: NDArray[np.uint8],
-    labels: NDArray[np.int64],
+    labels: NDArray[Any],
     classes: int,
     recipe: Recipe,
-    on_step: Callable[[int, int, float], None] | None = None,
+    *,
+    extra: Labelled | None = None,
+    folder: str | Path | None = None,
+    overwrite: bool = False,
+    command: str = "",
+    on_step: Callable[[int, int, float], None] = lambda done, total, loss: None,
+    on_epoch: Callable[[Epoch], None] = lambda epoch: None,
+    warn: Callable[[str], None] = warnings.warn,
 ) -> Classifier:
-    """Train a new network on 8-bit NHWC images with labels from 0. `on_step` gets steps done, steps in all, loss."""
-    _check(images, labels, classes, recipe)
-    device = best_device()
-    pixels = torch.tensor(images, device=device).permute(0, 3, 1, 2)
-    answers = torch.tensor(labels, device=device).long()
-    batch_size = min(recipe.batch_size, len(pixels))
-    steps_per_epoch = len(pixels) // batch_size  # a short last batch would give batch norm poor statistics
-    total = recipe.epochs * steps_per_epoch
+    """Train a new network on 8-bit NHWC images with labels from 0, and return its best epoch.
 
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-        torch.manual_seed(recipe.seed)
-        model = build(Spec(recipe.architecture, classes, images.shape[3], images.shape[1:3], (0.5,), (0.25,)))
-        model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        optimiser = torch.optim.SGD(model.parameters(), recipe.lr, 0.9, weight_decay=recipe.weight_decay, nesterov=True)
-        for step in range(total):
-            if step % steps_per_epoch == 0:
-                batches = iter(torch.randperm(len(pixels), device=device).split(batch_size))
-            rows = next(batches)
-            batch = shift_and_flip(pixels[rows], recipe.shift, recipe.flip) / 255
-            with torch.autocast(device.type, torch.bfloat16, enabled=has_native_bf16(device)):
-                loss = METHODS[recipe.method](model, batch, answers[rows], recipe)
-            if not loss.isfinite():
-                raise ValueError(f"training diverged at step {step + 1}; lower the learning rate from {recipe.lr}")
-            optimiser.param_groups[0]["lr"] = recipe.lr * _one_cycle((step + 0.5) / total)
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            if on_step:
-                on_step(step + 1, total, loss.item())
-    return model.cpu().eval()
+    `extra` is pseudo-labelled images and their labels. The run is kept in `folder`, and goes on from what is there.
+    A different run there is an error, unless you `overwrite` it.
+    """
+    with ExitStack() as stack:
+        team = stack.enter_context(join_team())
+        stack.enter_context(torch.random.fork_rng(devices=[team.device] if team.device.type == "cuda" else []))
+        stack.enter_context(reusing_memory())
+        data = prepare((images, labels), extra, classes, recipe, team.device)
+        learner = Learner(data, classes, recipe, team)
+        kept = RunFolder(Path(folder), recipe, data.digest, command) if folder and team.rank == 0 else None
+        stored = team.from_leader(lambda: kept and stack.enter_context(kept.claimed(overwrite)))
+        progress = stored or Progress(learner.state())
+        learner.restore(progress.learner)
+        count, _ = batch_shape(data, recipe)
+
+        while (epoch := len(progress.history) + 1) <= recipe.epochs:
+            current, started, losses = _strengthened(recipe, progress.rollbacks), monotonic(), []
+            for loss in learner.run_epoch(epoch, current):
+                losses.append(loss)
+                on_step((epoch - 1) * count + len(losses), recipe.epochs * count, loss)
+            scores = team.from_leader(partial(accuracies, learner.result, *data.held_out, recipe))
+            lr = learner.optimisers[0].param_groups[0]["lr"]
+            latest = Epoch(epoch, fmean(losses), lr, current.attack_steps, monotonic() - started, *scores)
+
+            if has_collapsed(latest, progress.history, data.held_out[1], recipe):
+                news = f"Catastrophic overfitting in epoch {epoch}: held-out robustness fell to {latest.robust:.1%}."
+                if progress.rollbacks == MOST_ROLLBACKS:
+                    warn(f"{news} Stopping, with the best epoch before it.")
+                    break
+                progress.rollbacks += 1
+                learner.restore(progress.learner)
+                warn(f"{news} Rolling it back, and going on with {2 * current.attack_steps} attack steps.")
+                continue
+            leads = is_best(latest, progress.history, data.held_out[1])
+            progress.history.append(latest)
+            progress.learner = learner.state()
+            if leads:
+                progress.best = copy.deepcopy(learner.result.state_dict())
+            if kept:
+                kept.write(progress, learner.result, leads)
+            on_epoch(latest)
+
+    learner.result.load_state_dict(progress.best)
+    learner.result.zero_grad()
+    return learner.result.cpu().eval()
 
 
-def _one_cycle(progress: float) -> float:
-    return min(progress / WARM_UP_SHARE, (1 - progress) / (1 - WARM_UP_SHARE))
-
-
-def _check(images: NDArray[np.uint8], labels: NDArray[np.int64], classes: int, recipe: Recipe) -> None:
-    if recipe.method not in METHODS:
-        raise ValueError(f"unknown method {recipe.method!r}; choose from {', '.join(METHODS)}")
-    if images.ndim != 4 or images.dtype != np.uint8 or not len(images):
-        raise ValueError(f"expected uint8 images of shape [N, H, W, C], not {images.dtype} {list(images.shape)}")
-    if labels.shape != images.shape[:1]:
-        raise ValueError(f"expected {len(images)} labels, not shape {list(labels.shape)}")
-    if labels.min() < 0 or labels.max() >= classes:
-        raise ValueError(f"labels must run from 0 to {classes - 1}, not {labels.min()} to {labels.max()}")
+def _strengthened(recipe: Recipe, rollbacks: int) -> Recipe:
+    """Each rollback doubles the inner attack's steps."""
+    if not rollbacks:
+        return recipe
+    steps = recipe.attack_steps * 2**rollbacks
+    return replace(
+        recipe, steps=steps, step_size=min(recipe.attack_step_size, 1.5 * recipe.eps / steps), attack_start="random"
+    )

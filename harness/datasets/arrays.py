@@ -24,7 +24,7 @@ def list_npz(path: Path) -> Listing:
     if not {"images", "labels"} <= arrays.keys():
         raise ArenaError(f"{path} needs the arrays `images` and `labels`, but has {', '.join(arrays) or 'none'}")
 
-    pixels = _pixels(path, arrays["images"])
+    pixels = as_pixels(path, arrays["images"])
     count = len(pixels)
     return Listing(
         ids=[f"{row:0{len(str(count - 1))}d}" for row in range(count)],
@@ -34,7 +34,7 @@ def list_npz(path: Path) -> Listing:
     )
 
 
-def _pixels(path: Path, images: NDArray[Any]) -> Pixels:
+def as_pixels(path: Path, images: NDArray[Any]) -> Pixels:
     if images.ndim == 3:
         images = images[..., None]
     elif images.ndim == 4 and images.shape[3] not in (1, 3) and images.shape[1] in (1, 3):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import ArenaError
-from ..images import Pixels, centre_square, with_channels
+from ..images import Pixels, fitted, with_channels
 
 MAX_BYTES = 16 * 2**30
 
@@ -47,7 +47,7 @@ class Dataset:
         for row in rows:
             picture = self.listing.read(row)
             if self.image_size:
-                picture = centre_square(picture, self.image_size)
+                picture = fitted(picture, self.image_size, self.image_size)
             size = size or picture.shape[:2]
             if picture.size * len(rows) > MAX_BYTES:
                 raise ArenaError(f"{self.name}: over the limit of 16G of pixels; set `images` or `image_size` lower")

@@ -4,39 +4,32 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import ArenaError
+from ..public_data import CLASS_NAMES, Split, kept_at
 from ..settings import Settings
 from .arrays import list_npz
 from .dataset import Dataset, Listing
 from .folders import list_folder
 from .label_tables import read_class_names
 
-BUILT_IN = {
-    "fashion": [
-        "T-shirt/top",
-        "Trouser",
-        "Pullover",
-        "Dress",
-        "Coat",
-        "Sandal",
-        "Shirt",
-        "Sneaker",
-        "Bag",
-        "Ankle boot",
-    ]
-}
+BUILT_IN = ("fashion",)
 
 
-def locate(settings: Settings, root: Path) -> Path:
-    if settings.dataset in BUILT_IN:
-        return Path(__file__).with_name(f"{settings.dataset}.npz")
-    return (root / Path(settings.dataset).expanduser()).resolve()
+def locate(settings: Settings, root: Path, split: Split = "test") -> Path:
+    """`split` matters for a public name alone. A folder of that name goes first, unless the name is built in."""
+    name = settings.dataset
+    if name in BUILT_IN and split == "test":
+        return Path(__file__).with_name(f"{name}.npz")
+    return kept_at(name, split) if _is_public(name, root) else (root / Path(name).expanduser()).resolve()
 
 
-def load_dataset(settings: Settings, root: Path) -> Dataset:
-    path = locate(settings, root)
+def load_dataset(settings: Settings, root: Path, split: Split = "test") -> Dataset:
+    name, path = settings.dataset, locate(settings, root, split)
+    is_public = _is_public(name, root)
     if not path.exists():
-        raise ArenaError(f"dataset {settings.dataset!r} is not built in ({', '.join(BUILT_IN)}), and {path} is missing")
-    given = settings.class_names or BUILT_IN.get(settings.dataset)
+        if is_public:
+            raise ArenaError(f"the {split} images of {name} are not here yet. Run: advarena data get {name}")
+        raise ArenaError(f"dataset {name!r} is not one of {', '.join(CLASS_NAMES)}, and {path} is missing")
+    given = settings.class_names or (CLASS_NAMES[name] if is_public else None)
     names = read_class_names(root / given) if isinstance(given, str) else given
     in_order = names if isinstance(names, list) else None
 
@@ -52,7 +45,12 @@ def load_dataset(settings: Settings, root: Path) -> Dataset:
         raise ArenaError(f"class_names has {len(in_order)} names, but classes is {classes}")
     if in_order is None and listing.class_names:
         in_order = [listing.class_names.get(label, str(label)) for label in range(first, first + classes)]
-    return Dataset(path.name if path.is_dir() else path.stem, listing, classes, first, in_order, settings.image_size)
+    title = name if is_public else path.name if path.is_dir() else path.stem
+    return Dataset(title, listing, classes, first, in_order, settings.image_size)
+
+
+def _is_public(name: str, root: Path) -> bool:
+    return name in BUILT_IN or (name in CLASS_NAMES and not (root / name).exists())
 
 
 def _numbering(listing: Listing, first: int | None, classes: int | None) -> tuple[int, int]:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from ..errors import HarnessError, InvalidEntry
 from ..files import some_of
 from ..hashing import digest
+from ..settings import Settings
 from ..store import CLEAN, Player, Store
 from ..text import printable
 from .archives import read_archive
@@ -33,7 +34,7 @@ def read_contents(found: Found, store: Store) -> tuple[Contents, str]:
     return contents, digest(contents.files, contents.links, sorted(contents.folders))
 
 
-def read_entry(found: Found, store: Store) -> tuple[Player, Entry | None]:
+def read_entry(found: Found, store: Store, settings: Settings) -> tuple[Player, Entry | None]:
     player = Player(name=found.name, team=found.team)
     try:
         contents, player.digest = read_contents(found, store)

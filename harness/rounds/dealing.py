@@ -13,16 +13,26 @@ from ..store import Batch, Blobs, Sources, Store
 from ..store.packs import write_pack
 
 DEFENSE_RUN_IMAGES = 1000
-NOT_ABOUT_SOURCES = {"limits", "sandbox", "submissions", "count_own_team"}
+ABOUT_SOURCES = {
+    "dataset",
+    "images",
+    "image_size",
+    "classes",
+    "first_label",
+    "class_names",
+    "epsilons",
+    "batch_size",
+    "seed",
+}
 
 
 def current_sources(arena: Arena, store: Store) -> Sources:
     """The dataset is read only if one of its files or settings has changed."""
     settings = arena.settings
-    files = _files(locate(settings, arena.root), depth=2)
+    files = file_states(locate(settings, arena.root))
     if isinstance(settings.class_names, str):
-        files += _files(arena.root / settings.class_names, depth=0)
-    state = digest(settings.model_dump(exclude=NOT_ABOUT_SOURCES), [(str(f), signature(f.stat())) for f in files])
+        files += file_states(arena.root / settings.class_names)
+    state = digest(settings.model_dump(include=ABOUT_SOURCES), files)
     if known := store.recall("sources", state):
         sources = Sources.model_validate(known)
         if all(store.blobs.has(batch.pack) for batch in sources.batches):
@@ -72,6 +82,10 @@ def deal(dataset: Dataset, settings: Settings, blobs: Blobs) -> Sources:
             (start, min(start + DEFENSE_RUN_IMAGES, len(rows))) for start in range(0, len(rows), DEFENSE_RUN_IMAGES)
         ],
     )
+
+
+def file_states(dataset: Path) -> list[tuple[str, str]]:
+    return [(str(file), signature(file.stat())) for file in _files(dataset, depth=2)]
 
 
 def _files(path: Path, depth: int) -> list[Path]:

@@ -33,6 +33,7 @@ class Task:
     facts: dict[str, object]  # /task.json
     epsilon: int | None = None
     targets: list[int] | None = None
+    training_set: str | None = None
 
 
 def plays_on(clean_results: Iterable[Result]) -> bool:
@@ -128,5 +129,6 @@ class Plan:
             "seconds": limits.seconds,
         }
         runtime = (self.record.runtime, self.has_gpu)
-        key = digest(entry.key, images.digest, epsilon, targets, facts, limits.model_dump(), runtime)
-        return Task(key, entry, self.kinds[entry.name], opponent, part, images, limits, facts, epsilon, targets)
+        inputs = (epsilon, targets, self.record.training_set)
+        key = digest(entry.key, images.digest, inputs, facts, limits.model_dump(), runtime)
+        return Task(key, entry, self.kinds[entry.name], opponent, part, images, limits, facts, *inputs)

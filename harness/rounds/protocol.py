@@ -8,7 +8,7 @@ from ..files import place
 from ..sandbox import Job, Slot
 from ..store import Blobs
 from ..store.packs import read_pack
-from . import runtime
+from . import runtime, training_set
 from .plan import Task
 
 INPUT_FOLDER = "/input_images"
@@ -27,7 +27,9 @@ def read_inputs(task: Task, blobs: Blobs) -> list[bytes]:
     return [pngs[source] for source in task.images.sources]
 
 
-def prepare_job(task: Task, pngs: list[bytes], entry: layout.Layout, staged: Path, slot: Slot, folder: Path) -> Job:
+def prepare_job(
+    task: Task, pngs: list[bytes], entry: layout.Layout, staged: Path, slot: Slot, folder: Path, blobs: Blobs
+) -> Job:
     inputs = folder / "inputs"
     inputs.mkdir()
     inputs.chmod(0o755)
@@ -53,6 +55,7 @@ def prepare_job(task: Task, pngs: list[bytes], entry: layout.Layout, staged: Pat
             "/task.json": folder / "task.json",
             layout.MOUNT: entry.shared,
             runtime.MOUNT: staged,
+            **({training_set.MOUNT: blobs.path(task.training_set)} if task.training_set else {}),
         },
         environment=runtime.environment(task.limits),
         output_folder=output_folder,

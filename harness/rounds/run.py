@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..arena import Arena
-from ..datasets import BUILT_IN
 from ..entries import discover, read_entry
+from ..public_data import CLASS_NAMES
 from ..sandbox.slots import machine_slots, usable_memory
 from ..settings import format_size
 from ..store import Round, Sources, open_store
@@ -13,6 +13,7 @@ from .dealing import current_sources
 from .plan import Plan
 from .runtime import runtime_digest
 from .schedule import Progress, Schedule
+from .training_set import current_training_set
 from .worker import Worker
 
 
@@ -34,15 +35,21 @@ def run_round(
     found = discover(arena.submissions)
     with open_store(arena.state, write=True) as store:
         sources = current_sources(arena, store)
-        notify(_describe(sources, built_in=arena.settings.dataset in BUILT_IN))
+        notify(_describe(sources, built_in=arena.settings.dataset in CLASS_NAMES))
         players, entries = [], []
         for item in found:
-            player, entry = read_entry(item, store)
+            player, entry = read_entry(item, store, arena.settings)
             players.append(player)
             entries += [entry] if entry else []
         store.commit()
 
-        record = Round(settings=arena.settings, sources=sources, players=players, runtime=runtime_digest())
+        record = Round(
+            settings=arena.settings,
+            sources=sources,
+            players=players,
+            runtime=runtime_digest(),
+            training_set=current_training_set(arena, store, sources),
+        )
         store.begin_round(record)
         schedule = Schedule(Plan(record, entries, has_gpu=slots[0].gpu is not None), store)
         # Before the commit, so that a machine that can't run jobs leaves the last round's tables as they were.

@@ -9,6 +9,7 @@ from ..arena import SETTINGS_FILE, Arena
 from ..datasets import locate
 from ..entries import Entry
 from ..entries.layout import Layout, lay_out
+from ..public_data import data_folder
 from ..sandbox import Cancelled, Slot, open_sandbox
 from ..store import Blobs, Result
 from ..text import printable
@@ -49,7 +50,7 @@ class Worker:
         inputs = read_inputs(task, self.blobs)
         # The folder's name shows in the job's mount table, so it is a random one.
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            job = prepare_job(task, inputs, self._layout(task.entry), self.staged, slot, Path(folder))
+            job = prepare_job(task, inputs, self._layout(task.entry), self.staged, slot, Path(folder), self.blobs)
             outcome = self.sandbox.run(job, self.cancel)
         return judge(task, job, outcome, inputs, self.blobs)
 
@@ -64,4 +65,7 @@ def _secrets(arena: Arena) -> list[Path]:
     own = [arena.root, arena.root / SETTINGS_FILE, arena.state, arena.results, arena.submissions]
     harness = runtime.package_folder("harness")
     # The folder above the harness is the installed package, or the checkout with its history.
-    return [*own, locate(arena.settings, arena.root), harness, harness.parent, runtime.package_folder("submissions")]
+    datasets = [locate(arena.settings, arena.root), data_folder()]
+    if arena.settings.training_set:  # unlike the copy that entries get, it may hold images of the round
+        datasets.append(arena.root / Path(arena.settings.training_set).expanduser())
+    return [*own, *datasets, harness, harness.parent, runtime.package_folder("submissions")]

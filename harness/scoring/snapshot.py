@@ -9,6 +9,7 @@ from ..errors import ArenaError, HarnessError, InvalidEntry
 from ..files import some_of
 from ..rounds.dealing import current_sources
 from ..rounds.runtime import runtime_digest
+from ..rounds.training_set import current_training_set
 from ..store import Blobs, Round, Store, open_store
 from .matches import Matches
 from .verdicts import is_waiting
@@ -62,6 +63,8 @@ def _stale_causes(arena: Arena, store: Store, record: Round, found: dict[str, Fo
     try:
         if current_sources(arena, store) != record.sources:
             causes.append("the dataset or its settings changed since the last run")
+        elif current_training_set(arena, store, record.sources) != record.training_set:
+            causes.append("the training set changed since the last run")
     except (ArenaError, OSError) as error:
         causes.append(f"the dataset can't be read any more ({error})")
     if (arena.settings.limits, arena.settings.seed) != (record.settings.limits, record.settings.seed):

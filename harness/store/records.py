@@ -59,6 +59,7 @@ class Round(BaseModel):
     sources: Sources
     players: list[Player]
     runtime: str
+    training_set: str | None = None
 
 
 def _nothing() -> NDArray[np.int64]:

@@ -1,49 +1,144 @@
+import csv
+import os
+import subprocess
+import sys
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import torch
-from torch import nn
-from torch.nn import functional as F
 
-from advarena import defenses
-from advarena.defenses.training.augment import shift_and_flip
-from advarena.defenses.training.methods import madry
-
-
-def test_madry_on_a_linear_model_is_the_closed_form_worst_case():
-    torch.manual_seed(0)
-    net = nn.Sequential(nn.Flatten(), nn.Linear(16, 2))
-    images, labels = torch.rand(8, 1, 4, 4) / 2 + 0.25, torch.arange(8) % 2
-    logits, weight = net(images), net[1].weight
-    margin = (logits[:, 1] - logits[:, 0]) * (2 * labels - 1) - 0.1 * (weight[1] - weight[0]).abs().sum()
-    torch.testing.assert_close(madry(net, images, labels, defenses.Recipe(eps=0.1)), F.softplus(-margin).mean())
+from advarena import attacks, defenses, models
+from advarena.defenses import Recipe
+from advarena.defenses.training import loop
+from advarena.defenses.training.validation import Epoch, has_collapsed, is_best
+from tests.nets import bright_halves
 
 
-def test_batch_norm_sees_the_update_but_not_the_attack():
-    net = nn.Sequential(nn.BatchNorm2d(1), nn.Flatten(), nn.Linear(16, 2))
-    madry(net, torch.rand(8, 1, 4, 4), torch.arange(8) % 2, defenses.Recipe())
-    assert net.training and net[0].num_batches_tracked == 1
+def same_weights(first, second):
+    return all(a.equal(b) for a, b in zip(first.state_dict().values(), second.state_dict().values(), strict=True))
 
 
 def test_training_is_seeded_and_leaves_the_callers_random_state():
-    images, labels = np.random.default_rng(0).integers(256, size=(16, 8, 8, 1), dtype=np.uint8), np.arange(16) % 2
-    recipe, state = defenses.Recipe("madry", epochs=2, steps=2, shift=1), torch.get_rng_state()
+    recipe, state = Recipe("madry", epochs=2, steps=2, shift=1), torch.get_rng_state()
     first, again, other = (
-        nn.utils.parameters_to_vector(p.contiguous() for p in defenses.train(images, labels, 2, settings).parameters())
-        for settings in (recipe, recipe, replace(recipe, seed=1))
+        defenses.train(*bright_halves(16), 2, one) for one in (recipe, recipe, replace(recipe, seed=1))
     )
-    assert first.equal(again) and not first.equal(other) and torch.get_rng_state().equal(state)
+    assert same_weights(first, again) and not same_weights(first, other) and torch.get_rng_state().equal(state)
 
 
-def test_each_image_gets_its_own_shift_and_flip():
-    torch.manual_seed(0)
-    images = torch.zeros(500, 1, 5, 9)
-    images[:, 0, 2, 1] = 1
-    places = {tuple(place) for place in shift_and_flip(images, 1, True).nonzero()[:, 2:].tolist()}
-    assert places == {(row, column) for row in (1, 2, 3) for column in (0, 1, 2, 6, 7, 8)}
+@pytest.mark.parametrize(("method", "is_robust"), [("standard", False), ("madry", True), ("trades", True)])
+def test_robust_methods_give_up_a_fragile_cue(method, is_robust):
+    """Every pixel gives the label away by 6 levels, and one corner does so robustly, nine times in ten."""
+    generator = np.random.default_rng(0)
+    labels = np.arange(900) % 2
+    images = (128 + 6 * (2 * labels - 1))[:, None, None, None] + generator.integers(-3, 4, (900, 8, 8, 1))
+    images[:, 0, 0, 0] = 255 * (labels ^ (generator.random(900) < 0.1))
+    images = images.astype(np.uint8)
+    recipe = Recipe(method, "fast-mnist", epochs=12, batch_size=50, optimiser="adam", lr=0.003, eps=0.06, steps=3)
+    net = defenses.train(images[:600], labels[:600], 2, recipe)
+    result = attacks.evaluate(
+        net, torch.tensor(images[600:]).permute(0, 3, 1, 2) / 255, torch.tensor(labels[600:]), eps=0.06, attack="pgd-20"
+    )
+    assert (result.robust.float().mean() > 0.8) == is_robust
 
 
-def test_labels_out_of_range_are_refused():
-    with pytest.raises(ValueError, match="from 0 to 1, not 1 to 2"):
-        defenses.train(np.zeros((2, 8, 8, 1), np.uint8), np.array([1, 2]), 2, defenses.Recipe())
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("optimiser", ["nesterov", "muon"])
+def test_a_resumed_run_ends_exactly_as_an_undisturbed_one(tmp_path, optimiser):
+    recipe = Recipe(
+        "fast-fgsm", epochs=3, batch_size=16, optimiser=optimiser, average=1.0, attack_start="previous", shift=1
+    )
+    data, steps = (*bright_halves(80), 2, recipe), []
+
+    def die(done, total, loss):
+        if done == 7:
+            raise Killed
+
+    whole = defenses.train(*data, folder=tmp_path / "whole")
+    with pytest.raises(Killed):
+        defenses.train(*data, folder=tmp_path / "cut", on_step=die)
+    resumed = defenses.train(*data, folder=tmp_path / "cut", on_step=lambda done, total, loss: steps.append(done))
+    assert steps == list(range(5, 13)) and same_weights(whole, resumed)
+    assert len({(tmp_path / run / "last.safetensors").read_bytes() for run in ("whole", "cut")}) == 1
+
+    with pytest.raises(ValueError, match=r"another run \(epochs was 3\)"):
+        defenses.train(*data[:3], replace(recipe, epochs=4), folder=tmp_path / "cut")
+    with pytest.raises(ValueError, match="images or labels differ"):
+        defenses.train(data[0], 1 - data[1], *data[2:], folder=tmp_path / "cut")
+
+
+def scripted(monkeypatch, *robust):
+    """Held-out scores that are given, and the weights that earned each."""
+    scores, seen = iter(robust), []
+
+    def accuracies(model, *_):
+        seen.append(next(model.parameters()).detach().clone())
+        return 0.9, next(scores)
+
+    monkeypatch.setattr(loop, "accuracies", accuracies)
+    return seen
+
+
+def test_the_best_epoch_is_returned_and_kept_beside_the_last(tmp_path, monkeypatch):
+    seen = scripted(monkeypatch, 0.3, 0.5, 0.4)
+    net = defenses.train(*bright_halves(100), 2, Recipe("fast-fgsm", epochs=3), folder=tmp_path)
+    kept = [net, *(models.load(tmp_path / f"{name}.safetensors") for name in ("best", "last"))]
+    assert all(next(model.parameters()).equal(seen[epoch]) for model, epoch in zip(kept, (1, 1, 2), strict=True))
+    with (tmp_path / "log.csv").open() as log:
+        assert [row["robust"] for row in csv.DictReader(log)] == ["0.3", "0.5", "0.4"]
+    assert len(ElementTree.parse(tmp_path / "curve.svg").findall("{*}polyline")) == 2
+
+
+def test_catastrophic_overfitting_is_rolled_back_and_the_attack_strengthened(monkeypatch):
+    data, epochs = (*bright_halves(3000), 2), []
+    recipe = Recipe("fast-fgsm", "fast-mnist", epochs=3, epoch_size=128, lr=0.01, lr_schedule="constant")
+    seen = scripted(monkeypatch, 0.75, 0.02, 0.76, 0.77)
+    with pytest.warns(UserWarning, match="Catastrophic overfitting in epoch 2"):
+        defenses.train(*data, recipe, on_epoch=epochs.append)
+    assert [(epoch.steps, epoch.robust) for epoch in epochs] == [(1, 0.75), (2, 0.76), (2, 0.77)]
+    assert (seen[2] - seen[1]).norm() < (seen[2] - seen[0]).norm()  # it set out from the first epoch again
+
+    seen, warnings = scripted(monkeypatch, 0.75, 0, 0, 0, 0), []
+    net = defenses.train(*data, recipe, warn=warnings.append)
+    assert "Stopping" in warnings[-1] and next(net.parameters()).equal(seen[0])
+
+
+def test_a_network_that_always_guesses_one_class_is_neither_best_nor_a_reason_to_roll_back():
+    labels, (guessing, learning) = torch.arange(1000) % 2, (Epoch(1, 0, 0, 1, 0, *s) for s in ((0.5, 0.5), (0.9, 0.1)))
+    assert is_best(learning, [guessing], labels) and not has_collapsed(learning, [guessing], labels, Recipe("madry"))
+
+
+def test_two_processes_take_the_steps_that_one_takes(tmp_path):
+    images, labels = bright_halves(200)
+    np.savez(tmp_path / "data.npz", images=images, labels=labels)
+    # No batch norm and no random start, so that splitting a batch changes only the rounding.
+    options = "--method madry --architecture fast-mnist --attack-start zero --steps 2 --precision fp32"
+    options += " --epochs 2 --batch-size 20"
+    train = ["-m", "advarena.tools", "train", "data.npz", *options.split(), "--lr", "0.02", "--out"]
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
+    for command in ([*train, "one.safetensors"], [*launcher, *train, "two.safetensors"]):
+        environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": "lo"}
+        done = subprocess.run(
+            [sys.executable, *command], cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300
+        )
+        assert done.returncode == 0 and done.stderr.count("epoch 2:") == 1, done.stderr
+    one, two = (models.load(tmp_path / f"{name}.run" / "last.safetensors").state_dict() for name in ("one", "two"))
+    torch.testing.assert_close(one, two, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("labels", "recipe", "cause"),
+    [
+        ([1, 2], Recipe(), "from 0 to 1, not 1 to 2"),
+        ([0, 1], Recipe("rst"), "needs extra"),
+        ([0, 1], Recipe(architecture="fast-mnist", lr=1e9), "diverged"),
+    ],
+)
+def test_refusals(labels, recipe, cause):
+    with pytest.raises(ValueError, match=cause):
+        defenses.train(bright_halves(2)[0], np.array(labels), 2, recipe)

@@ -26,22 +26,32 @@ def compare(
     """Success counts clean errors too, as in a round."""
     ensemble = models.Ensemble(surrogates).eval()
 
-    def peer(batch: Tensor, answers: Tensor, steps: int) -> Tensor:
+    def peer_batch(batch: Tensor, answers: Tensor, steps: int) -> Tensor:
         attack = torchattacks().TIFGSM(
             ensemble, eps, STEP_SIZE, steps, decay=1.0, len_kernel=5 if targeted else 15, diversity_prob=0.7
         )
         if targeted:
             attack.set_mode_targeted_by_label(quiet=True)
-        batches = zip(batch.split(PEER_BATCH), answers.split(PEER_BATCH), strict=True)
-        return torch.cat([attack(*pair) for pair in batches])
+        adversarial: Tensor = attack(batch, answers)
+        return adversarial
 
     torch.manual_seed(0)
-    trial = partial(peer, images[:PEER_BATCH], labels[:PEER_BATCH])
-    trial(1)
-    steps = max(1, round(seconds * len(images[:PEER_BATCH]) / (timed(partial(trial, 4))[1] / 4)))
+    trial = partial(peer_batch, images[:PEER_BATCH], labels[:PEER_BATCH], 2)
+    first_cost = min(timed(trial)[1] for _ in range(2)) / (2 * len(images[:PEER_BATCH]))
+
+    def peer(images: Tensor, labels: Tensor) -> Tensor:
+        """It has no clock, so each batch gets the steps that fit at the pace of the one before."""
+        cost, time_left, images_left, found = first_cost, seconds * len(images), len(images), []
+        for batch, answers in zip(images.split(PEER_BATCH), labels.split(PEER_BATCH), strict=True):
+            steps = max(1, round(time_left / images_left / cost))
+            adversarial, used = timed(partial(peer_batch, batch, answers, steps))
+            cost, time_left, images_left = used / steps / len(batch), time_left - used, images_left - len(batch)
+            found.append(adversarial)
+        return torch.cat(found)
+
     sides = {
         "transfer": partial(attacks.transfer, ensemble, eps=eps, seconds=seconds * len(images), targeted=targeted),
-        f"torchattacks, {steps} steps": partial(peer, steps=steps),
+        "torchattacks": peer,
     }
     for name, side in sides.items():
         adversarial, used = timed(partial(side, images, labels))

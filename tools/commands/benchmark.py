@@ -18,8 +18,7 @@ def gradients(dataset: Photos, as_json: AsJson = False) -> None:
     """PGD and momentum attacks, against torchattacks."""
     from ...harness.settings import Settings
     from ..benchmarks.gradients import compare
-    from ..dataset_arrays import load_arrays
-    from ..library_inputs import as_images
+    from ..datasets.arrays import as_images, load_arrays
 
     photos, fashion = (
         as_images(load_arrays(Settings(dataset=name, images=256)).pixels) for name in (dataset, "fashion")
@@ -42,8 +41,8 @@ def evaluate(
     from ... import models
     from ...harness.settings import Settings
     from ..benchmarks.evaluation import Scaled, compare
-    from ..dataset_arrays import load_arrays
-    from ..library_inputs import as_images, explained
+    from ..datasets.arrays import as_images, load_arrays
+    from ..explaining import explained
 
     data = load_arrays(Settings(dataset=dataset, images=images))
     with explained():
@@ -68,8 +67,8 @@ def transfer(
     from ... import models
     from ...harness.settings import Settings
     from ..benchmarks.transfer import compare
-    from ..dataset_arrays import load_arrays
-    from ..library_inputs import as_images, explained
+    from ..datasets.arrays import as_images, load_arrays
+    from ..explaining import explained
 
     data = load_arrays(Settings(dataset=dataset, images=images))
     if targeted and data.targets is None:
@@ -79,6 +78,25 @@ def transfer(
         surrogates, victims = [models.load(name) for name in surrogate], {name: models.load(name) for name in victim}
         rows = compare(surrogates, victims, as_images(data.pixels), labels, eps=eps, seconds=seconds, targeted=targeted)
         _show("Targets hit" if targeted else "Images fooled", rows, as_json)
+
+
+@benchmark.command()
+def training(
+    dataset: Annotated[str, typer.Argument(help="As for `train`.")],
+    architecture: str = "convnet-64",
+    images: Images = 2560,
+    steps: Annotated[int, typer.Option(min=1, help="Of Madry's and TRADES's inner attack.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """`train`, against a plain fp32 loop with a DataLoader."""
+    from ...harness.settings import Settings
+    from ..benchmarks.training import compare
+    from ..datasets.arrays import load_arrays
+    from ..explaining import explained
+
+    data = load_arrays(Settings(dataset=dataset, images=images), "train")
+    with explained():
+        _show("Seconds for an epoch", compare(data, architecture, steps), as_json)
 
 
 def _show(title: str, results: Iterable[dict[str, object]], as_json: bool) -> None:

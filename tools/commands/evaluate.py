@@ -6,16 +6,16 @@ from typing import Annotated
 import typer
 
 from ...harness.errors import ArenaError
-from ..options import AsJson, Eps, FirstLabel, Images, ImageSize, ModelName
+from ..options import Architecture, AsJson, Eps, FirstLabel, Images, ImageSize, ModelName, TestImages, own_dataset
 
 
 def evaluate(
     name: ModelName,
-    dataset: Annotated[str | None, typer.Option(help="As in arena.toml. Default: a shipped model's own.")] = None,
+    dataset: TestImages = None,
     eps: Eps = 8 / 255,
     images: Images = None,
     attack: Annotated[str, typer.Option(help="One attack, such as pgd-20, apgd, square or autoattack.")] = "ladder",
-    architecture: Annotated[str | None, typer.Option(help="For a checkpoint whose keys don't tell.")] = None,
+    architecture: Architecture = None,
     resume: Annotated[Path | None, typer.Option(help="Keep progress in this file, and go on from it.")] = None,
     save: Annotated[Path | None, typer.Option(help="Write the adversarial images to this new .npz file.")] = None,
     image_size: ImageSize = None,
@@ -24,24 +24,19 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure a model's robust accuracy."""
-    from ...harness.datasets import BUILT_IN
     from ...harness.settings import Settings
 
-    if dataset is None:
-        dataset = name.partition("/")[0]
-        if dataset not in BUILT_IN:
-            raise ArenaError("say which images to use, with --dataset")
+    dataset = dataset or own_dataset(name)
     if save and save.exists():
         raise ArenaError(f"{save} exists; choose another name for --save")
     for path in filter(None, (save, resume)):
         path.parent.mkdir(parents=True, exist_ok=True)
 
-    import numpy as np
     import torch
 
     from ... import attacks, models
-    from ..dataset_arrays import load_arrays
-    from ..library_inputs import as_images, explained
+    from ..datasets.arrays import as_images, load_arrays, save_arrays
+    from ..explaining import explained
     from ..terminal import notice, percent, print_json, print_table, progress
 
     data = load_arrays(Settings(dataset=dataset, images=images, image_size=image_size, first_label=first_label))
@@ -56,10 +51,9 @@ def evaluate(
             resume=resume,
             on_progress=lambda stage, done, total: update(done, total, None, stage),
         )
-    if save:
-        with save.open("wb") as file:  # floats, since rounding to 8 bits could undo a success
-            pictures = result.adversarial.permute(0, 2, 3, 1).numpy()
-            np.savez(file, images=pictures, labels=data.labels + data.first_label, robust=result.robust.numpy())
+    if save:  # floats, since rounding to 8 bits could undo a success
+        pictures = result.adversarial.permute(0, 2, 3, 1).numpy()
+        save_arrays(save, images=pictures, labels=data.labels + data.first_label, robust=result.robust.numpy())
 
     summary = result.summary()
     for note in result.notes:

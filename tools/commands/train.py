@@ -2,66 +2,84 @@
 
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from ...defenses.training.presets import PRESETS
+from ...defenses.training.recipe import Recipe
 from ...harness.errors import ArenaError
-from ..options import Eps, FirstLabel, ImageSize
+from ..option_groups import given, with_options
+from ..options import FirstLabel, Images, ImageSize
 
 
+@with_options(Recipe)
 def train(
-    dataset: Annotated[str, typer.Argument(help="`fashion`, or a folder or .npz as a round accepts.")],
-    out: Annotated[Path, typer.Option(help="The .safetensors file to write.")],
-    method: Annotated[str, typer.Option(help="standard or madry.")] = "standard",
-    architecture: str = "convnet-16",
-    epochs: int = 10,
-    batch_size: int = 128,
-    lr: Annotated[float, typer.Option(help="Peak learning rate.")] = 0.1,
-    weight_decay: float = 5e-4,
-    eps: Eps = 8 / 255,
-    steps: Annotated[int, typer.Option(help="Steps of the inner attack.")] = 10,
-    shift: Annotated[int, typer.Option(help="Move images at random by up to this many pixels.")] = 0,
-    flip: Annotated[bool, typer.Option(help="Mirror images at random.")] = False,
+    dataset: Annotated[str, typer.Argument(help="A public set's name, or a folder or .npz as a round accepts.")],
+    out: Annotated[Path, typer.Option(help="The file for the best model. The run is kept beside it, in NAME.run.")],
+    preset: Annotated[str | None, typer.Option(help=f"A paper's recipe to start from: {', '.join(PRESETS)}.")] = None,
+    extra: Annotated[str | None, typer.Option(help="Pseudo-labelled images: a dataset or the RST pickle.")] = None,
+    images: Images = None,
     image_size: ImageSize = None,
     first_label: FirstLabel = None,
-    seed: int = 0,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out if it exists.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace --out, and any other run of that name.")
+    ] = False,
+    **options: Any,
 ) -> None:
-    """Train a classifier, plainly or adversarially."""
+    """Train a classifier. The same command again goes on where it was stopped."""
+    from ..explaining import explained
+
+    if preset is not None and preset not in PRESETS:
+        raise ArenaError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
+    with explained():
+        recipe = replace(PRESETS[preset] if preset else Recipe(), **given(options))
+    folder = out.with_name(f"{out.name.removesuffix('.safetensors')}.run")
     if out.is_dir() or (out.exists() and not overwrite):
         raise ArenaError(f"{out} exists. Choose another --out, or pass --overwrite to replace a file.")
-    out.parent.mkdir(parents=True, exist_ok=True)
 
     from ... import defenses, models
+    from ...defenses.training.processes import is_leader
+    from ...defenses.training.validation import Epoch
     from ...harness.settings import Settings
-    from ..dataset_arrays import load_training_set
-    from ..library_inputs import explained
-    from ..terminal import notice, progress
+    from ..datasets.arrays import load_arrays
+    from ..datasets.pools import load_extra
+    from ..terminal import notice, percent, progress
 
-    data = load_training_set(Settings(dataset=dataset, image_size=image_size, first_label=first_label))
-    started = monotonic()
-    with progress("steps") as update:
+    data = load_arrays(
+        Settings(dataset=dataset, images=images, image_size=image_size, first_label=first_label), "train"
+    )
+    command = shlex.join(["advarena", *(word for word in sys.argv[1:] if word != "--overwrite")])
+    first_step: list[tuple[int, float]] = []
 
-        def on_step(done: int, total: int, loss: float) -> None:
-            update(done, total, (monotonic() - started) / done * (total - done), f"loss {loss:.3f}")
+    def on_step(done: int, total: int, loss: float) -> None:
+        first_step[:] = first_step or [(done, monotonic())]
+        since, started = first_step[0]
+        left = (monotonic() - started) / (done - since) * (total - done) if done > since else None
+        update(done, total, left, f"loss {loss:.3f}")
 
-        with explained():
-            recipe = defenses.Recipe(
-                method=method,
-                architecture=architecture,
-                epochs=epochs,
-                batch_size=batch_size,
-                lr=lr,
-                weight_decay=weight_decay,
-                eps=eps,
-                steps=steps,
-                shift=shift,
-                flip=flip,
-                seed=seed,
-            )
-            model = defenses.train(data.pixels, data.labels, data.classes, recipe, on_step)
-    models.save(model, out, command=shlex.join(["advarena", *sys.argv[1:]]))
-    notice(f"Wrote {out}")
+    def on_epoch(epoch: Epoch) -> None:
+        scores = (
+            f", {name} {percent(rate)}" for name in ("clean", "robust") if (rate := getattr(epoch, name)) is not None
+        )
+        notice(f"epoch {epoch.epoch}: loss {epoch.loss:.3f}{''.join(scores)}, {epoch.seconds:.0f} s")
+
+    reports: dict[str, Any] = {"on_step": on_step, "on_epoch": on_epoch, "warn": notice}
+    with progress("steps") as update, explained():
+        model = defenses.train(
+            data.pixels,
+            data.labels,
+            data.classes,
+            recipe,
+            extra=load_extra(extra, data) if extra else None,
+            folder=folder,
+            overwrite=overwrite,
+            command=command,
+            **(reports if is_leader() else {"warn": lambda message: None}),
+        )
+    if is_leader():
+        models.save(model, out, command=command)
+        notice(f"Wrote {out}. The last model, the log and the curve are in {folder}")

@@ -7,6 +7,7 @@ import zipfile
 import pytest
 
 from advarena.harness.entries import discover, read_entry
+from advarena.harness.settings import Settings
 from advarena.harness.store import open_store
 from tests.arenas import write_entry
 
@@ -18,7 +19,7 @@ ZERO = "ls $1 | sed 's/$/,0/' > $2\n"
 def read(arena):
     def read():
         with open_store(arena.root / ".arena", write=True) as store:
-            return {found.name: read_entry(found, store)[0] for found in discover(arena.submissions)}
+            return {found.name: read_entry(found, store, Settings())[0] for found in discover(arena.submissions)}
 
     return read
 

@@ -1,17 +1,9 @@
-"""Models and tensors for the commands that call the library."""
+"""Passing the library's refusals on to the user."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
-from torch import Tensor
-
 from ..harness.errors import ArenaError
-from ..harness.images import Pixels
-
-
-def as_images(pixels: Pixels) -> Tensor:
-    return torch.tensor(pixels).permute(0, 3, 1, 2).contiguous() / 255
 
 
 @contextmanager

@@ -1,0 +1,64 @@
+"""The attacks inside training, on the same loop as all others."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from ....attacks.gradients import loss_probe
+from ....attacks.loop import Ball, Iterate, ascend
+from ....attacks.losses import Loss, unsaturated_cross_entropy
+from ....attacks.moves import uniform_start
+from ....attacks.victim import Victim
+from ....models.inference import evaluating
+from ..recipe import Recipe
+from .batch import Batch
+
+Forward = Callable[[Tensor], Tensor]
+
+
+@contextmanager
+def frozen(model: nn.Module, batch: Batch, recipe: Recipe) -> Iterator[Forward]:
+    """The model in eval mode, so that an attack neither uses nor changes the batch statistics."""
+    with evaluating(model):
+        fast = recipe.precision == "auto" and recipe.attack_steps > 2  # fewer steps don't repay packing the weights
+        yield Victim(model, batch.images, 0, passes=recipe.attack_steps, fast=fast).quick
+
+
+def climb(
+    forward: Forward,
+    batch: Batch,
+    recipe: Recipe,
+    *,
+    loss: Loss = unsaturated_cross_entropy,
+    aims: Tensor | None = None,
+    start: Tensor | None = None,
+    tau: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The last iterates, and kappa: how many iterates before them were classified correctly.
+
+    `aims` replace the labels in the loss. With `tau`, an image stops at its mistake number tau + 1, as in FAT.
+    """
+    images, share = batch.images, batch.share_of_eps(recipe)
+    eps, size = share * recipe.eps, share * recipe.attack_step_size
+    kappa = torch.zeros_like(batch.labels)
+
+    def count(current: Iterate) -> Tensor:
+        kappa[current.rows] += current.logits.argmax(1) == batch.labels[current.rows]
+        mistakes = current.step + 1 - kappa[current.rows]
+        return mistakes > (torch.inf if tau is None else tau)
+
+    def move(current: Iterate, ball: Ball) -> Tensor:
+        points = current.points.add(current.gradient.sign(), alpha=size)
+        return points.add_(torch.randn_like(points), alpha=recipe.omega) if tau is not None and recipe.omega else points
+
+    if start is None:
+        offset = batch.memory.get("offset", 0)
+        start = uniform_start(images, eps, None) if recipe.attack_start == "random" else images + offset
+    ball = Ball((images - eps).clamp_(min=0), (images + eps).clamp_(max=1))  # here the last bit doesn't matter
+    probe = loss_probe(forward, loss, batch.labels if aims is None else aims)
+    adversarial = ascend(probe, move, start, ball, recipe.attack_steps, count)
+    if recipe.attack_start == "previous":
+        batch.memory["offset"] = adversarial - images
+    return adversarial, kappa

@@ -1,0 +1,197 @@
+"""Each loss against a closed form. On a linear model with two classes, the worst point and the way there are known."""
+
+import copy
+import math
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from advarena.defenses import Recipe
+from advarena.defenses.training.methods import METHODS, Batch
+from advarena.defenses.training.methods.adversarial import gairat_weights
+from advarena.defenses.training.methods.inner import climb
+from advarena.defenses.training.methods.manifold import HammingDistance, dense_roughness
+
+EPS, STEP, STEPS = 0.1, 0.01, 10
+
+
+def line(*margins):
+    """A model and images with those margins. A step of the attack takes 0.04 off each."""
+    net = nn.Sequential(nn.Flatten(), nn.Linear(4, 2))
+    net[1].weight.data, net[1].bias.data = torch.tensor([[0.0] * 4, [1.0] * 4]), torch.tensor([0.0, -2.0])
+    labels = torch.arange(len(margins)) % 2
+    levels = 0.5 + torch.tensor(margins) * (2 * labels - 1) / 4
+    return net, levels.view(-1, 1, 1, 1).repeat(1, 1, 2, 2), labels
+
+
+def loss(net, images, labels, method, epoch=1, is_extra=None, **settings):
+    torch.manual_seed(0)
+    settings = {"eps": EPS, "step_size": STEP, "attack_start": "zero", "begin_epoch": 1} | settings
+    return METHODS[method](net, Batch(images, labels, epoch, is_extra), Recipe(method, **settings))
+
+
+def at_margins(*margins):
+    return F.softplus(-torch.tensor(margins))
+
+
+def kl(clean, other):
+    p, q = torch.sigmoid(torch.as_tensor(clean)), torch.sigmoid(torch.as_tensor(other))
+    return p * (p / q).log() + (1 - p) * ((1 - p) / (1 - q)).log()
+
+
+def test_madry_and_fast_fgsm_reach_the_worst_corner():
+    problem, expected = line(-0.1, 0.1, 0.9), at_margins(-0.5, -0.3, 0.5).mean()
+    torch.testing.assert_close(loss(*problem, "madry", attack_start="random", step_size=None), expected)
+    torch.testing.assert_close(loss(*problem, "fast-fgsm", step_size=None), expected)
+
+
+def test_the_previous_start_goes_on_from_the_last_batch():
+    net, images, labels = line(0.9, 0.9)
+    batch, recipe = Batch(images, labels), Recipe("fast-fgsm", eps=EPS, step_size=STEP, attack_start="previous")
+    sizes = [(climb(net, batch, recipe)[0] - images).abs().max().item() for _ in range(3)]
+    assert sizes == pytest.approx([0.01, 0.02, 0.03], abs=1e-6)
+
+
+def test_eps_ramps_with_the_epoch():
+    expected = at_margins(0.9 - 0.4 * 0.5).mean()
+    torch.testing.assert_close(loss(*line(0.9), "madry", epoch=15, eps_ramp="10:0,20:1"), expected)
+
+
+def test_kappa_counts_right_iterates_from_the_start_and_without_the_last():
+    net, images, labels = line(-0.1, 0.02, 0.14, 0.38, 0.9)
+    _, kappa = climb(net, Batch(images, labels), Recipe(eps=EPS, step_size=STEP, attack_start="zero"))
+    assert kappa.tolist() == [0, 1, 4, 10, 10]
+
+
+def test_gairat_weights_match_the_test_vector():
+    kappa = torch.tensor([0, 4, 10])
+    assert gairat_weights(kappa, 10, "tanh", -1).tolist() == pytest.approx([0.99966, 0.5, 6.1e-6], rel=0.01)
+    assert gairat_weights(kappa, 10, "sigmoid", -1).tolist() == pytest.approx(
+        [1 / (1 + math.exp(u)) for u in (-4, 0, 6)]
+    )
+    assert gairat_weights(kappa, 10, "discrete", -1).tolist() == pytest.approx([1, 7 / 11, 1 / 11])
+
+
+def test_gairat_is_the_weighted_mean_once_the_burn_in_is_over():
+    problem, losses = line(-0.1, 0.14, 0.9), at_margins(-0.5, -0.26, 0.5)
+    weights = (1 + torch.tanh(torch.tensor([4.0, 0.0, -6.0]))) / 2
+    torch.testing.assert_close(loss(*problem, "gairat", epoch=3, begin_epoch=3), weights @ losses / weights.sum())
+    torch.testing.assert_close(loss(*problem, "gairat", epoch=2, begin_epoch=3), losses.mean())
+
+
+def test_a_batch_of_guarded_images_has_a_finite_loss():
+    assert loss(*line(0.9, 0.9), "gairat", lam=-20.0).item() == pytest.approx(at_margins(0.5).item())
+
+
+@pytest.mark.parametrize(
+    ("tau", "ends"), [("0", (-0.02, -0.1, 0.5)), ("2", (-0.1, -0.18, 0.5)), ("2,5:0", (-0.02, -0.1, 0.5))]
+)
+def test_fat_stops_tau_steps_after_the_first_mistake_and_keeps_the_order(tau, ends):
+    torch.testing.assert_close(loss(*line(0.14, -0.1, 0.9), "fat", epoch=5, tau=tau), at_margins(*ends).mean())
+
+
+def test_gair_fat_weighs_each_image_by_its_own_kappa():
+    weights = (1 + torch.tanh(torch.tensor([1.0, 5.0, -5.0]))) / 2
+    expected = weights @ at_margins(-0.02, -0.1, 0.5) / weights.sum()
+    torch.testing.assert_close(loss(*line(0.14, -0.1, 0.9), "gair-fat", lam=0.0), expected)
+
+
+def convolutional():
+    torch.manual_seed(1)
+    net = nn.Sequential(nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Flatten(), nn.Linear(16, 3))
+    return net, torch.rand(32, 1, 4, 4), torch.arange(32) % 3
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "same_as"),
+    [
+        ("gairat", {"lam": math.inf}, "madry"),
+        ("gairat", {"lam": math.inf, "weighting": "sigmoid"}, "madry"),
+        ("fat", {"tau": str(STEPS)}, "madry"),
+        ("gair-fat", {"lam": math.inf}, "fat"),
+        ("gair-rst", {"lam": 11.0}, "trades"),
+        ("trades", {"beta": 0.0}, "standard"),
+    ],
+)
+def test_reductions(method, settings, same_as):
+    def gradient(method, **settings):
+        net, images, labels = convolutional()
+        return torch.autograd.grad(loss(net, images, labels, method, attack_start="random", **settings), net[0].weight)[
+            0
+        ]
+
+    torch.testing.assert_close(gradient(method, **settings), gradient(same_as))
+    assert not torch.allclose(gradient(method), gradient(same_as))
+
+
+@pytest.mark.parametrize(("method", "passes"), [("madry", 1), ("fast-fgsm", 2), ("trades", 2), ("manifold", 1)])
+def test_which_passes_batch_norm_learns_from(method, passes):
+    net, images, labels = convolutional()
+    loss(net, images, labels, method)
+    assert net.training and net[1].num_batches_tracked == passes
+
+
+def test_trades_has_the_value_and_the_gradient_of_its_formula():
+    net, images, labels = line(0.0)  # at a margin of 0, both ways out are as good
+    value = loss(net, images, labels, "trades", step_size=EPS)
+    torch.testing.assert_close(value, math.log(2) + 6 * kl(0.0, 0.4))
+    bias = torch.zeros((), requires_grad=True)  # through both distributions
+    slopes = [torch.autograd.grad(F.softplus(bias) + 6 * kl(bias, bias + way), bias)[0].item() for way in (0.4, -0.4)]
+    assert min(abs(torch.autograd.grad(value, net[1].bias, retain_graph=True)[0][1] - slope) for slope in slopes) < 1e-5
+
+
+def test_gair_rst_gives_guarded_images_the_margin_attack_without_normalising():
+    net, images, labels = line(1.0)
+    weight = (1 + math.tanh(4 + 5 - 10)) / 2
+    options = [at_margins(1.0)[0] + 6 * (weight * kl(1.0, end) + (1 - weight) * kl(1.0, 0.6)) for end in (0.6, 1.4)]
+    values = [loss(net, images, labels, "gair-rst", lam=lam, step_size=EPS) for lam in (4.0, -20.0)]
+    assert min(abs(values[0] - option) for option in options) < 1e-5
+    torch.testing.assert_close(values[1], at_margins(1.0)[0] + 6 * kl(1.0, 0.6))
+
+
+def test_noise_is_gaussian_and_clipped():
+    net, images, labels = line(0.5, 1.9)
+    torch.manual_seed(0)
+    noisy = net((images + 0.3 * torch.randn_like(images)).clamp(0, 1))
+    torch.testing.assert_close(loss(net, images, labels, "noise", sigma=0.3), F.cross_entropy(noisy, labels))
+    drift = kl(net(images)[:, 1], noisy[:, 1]).mean()
+    torch.testing.assert_close(
+        loss(net, images, labels, "rst-stab", sigma=0.3), at_margins(0.5, 1.9).mean() + 6 * drift
+    )
+
+
+def test_extra_labels_can_be_ignored_and_their_entropy_charged():
+    problem, is_extra = line(0.5, 0.0), torch.tensor([False, True])
+    value = loss(*problem, "standard", is_extra=is_extra, extra_weight=0.0, entropy_weight=2.0)
+    torch.testing.assert_close(value, at_margins(0.5)[0] + 2 * math.log(2))
+
+
+def test_the_dense_graph_is_the_sum_over_pairs():
+    images, outputs = torch.rand(5, 1, 2, 2), torch.rand(5, 3)
+    pairs = [
+        (outputs[i] - outputs[j]).square().sum() * (-(images[i] - images[j]).square().sum() / 0.7).exp()
+        for i in range(5)
+        for j in range(5)
+    ]
+    torch.testing.assert_close(dense_roughness(images, outputs, 0.7), sum(pairs) / 25)
+
+
+def test_the_sparse_graph_joins_opposite_corners():
+    net = nn.Sequential(nn.Flatten(), nn.Linear(1, 2))
+    net[1].weight.data, net[1].bias.data = torch.tensor([[0.0], [10.0]]), torch.tensor([0.0, -5.0])
+    gap = torch.sigmoid(torch.tensor(1.0)) - torch.sigmoid(torch.tensor(-1.0))
+    value = loss(net, torch.full((4, 1, 1, 1), 0.5), torch.zeros(4).long(), "manifold", gamma_output=3.0)
+    torch.testing.assert_close(value, math.log(2) + 3 * 2 * gap**2)
+
+
+def test_a_sharp_hamming_embedding_counts_the_units_that_differ():
+    plus, minus = torch.tensor([[1.0, 1, -1, -1]]), torch.tensor([[1.0, -1, -1, -1]])
+    with HammingDistance(1, alpha=100) as hamming:
+        nn.ReLU(inplace=True)(torch.cat([plus, plus, minus]))
+    assert hamming.value().tolist() == [0.25]
+    net, images, labels = convolutional()
+    assert loss(copy.deepcopy(net), images, labels, "manifold", gamma_hamming=9.0) > loss(
+        net, images, labels, "manifold"
+    )
