@@ -34,14 +34,15 @@ def options_of(settings: Any) -> Iterator[Option]:
 
 def check_options(settings: Any) -> None:
     for option in options_of(settings):
-        name, value, about = option.name, getattr(settings, option.name), option.about
+        name, about = option.name, option.about
+        value: Any = getattr(settings, name)
         if value is None and option.default is None:
             continue
         if option.choices and value not in option.choices:
             raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(option.choices)}")
         if not isinstance(value, int | float if option.kind is float else option.kind):
             raise ValueError(f"{name} must be of type {option.kind.__name__}, not {value!r}")
-        if option.kind in (int, float) and not about.low <= value <= about.high:
+        if isinstance(value, int | float) and not about.low <= value <= about.high:
             span = f"at least {about.low:g}" if about.high == math.inf else f"in [{about.low:g}, {about.high:g}]"
             hint = f"; for {value:g} grey levels pass {value:g}/255" if "eps" in name and value > 1 else ""
             raise ValueError(f"{name} must be {span}, not {value:g}{hint}")

@@ -19,9 +19,13 @@ def signature(status: os.stat_result) -> str:
 
 
 def write_atomically(path: Path, text: str) -> None:
+    """A file that already says this is left alone."""
+    content = text.encode(errors="backslashreplace")
+    if path.is_file() and path.read_bytes() == content:
+        return
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        partial.write_text(text, "utf-8", errors="backslashreplace", newline="")
+        partial.write_bytes(content)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

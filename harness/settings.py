@@ -61,6 +61,7 @@ class Settings(Table):
     exclude: list[str] = []
     entries_per_team: int | None = Field(default=None, ge=1)
     rank_baselines: bool = True
+    report_images: bool = True
     epsilons: list[Annotated[int, Field(ge=0, le=255)]] = Field(default=[4, 8, 12, 16], min_length=1)
     batch_size: int = Field(default=100, ge=1)
     count_own_team: bool = False

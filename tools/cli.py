@@ -10,10 +10,13 @@ from ..harness.errors import ArenaError, HarnessError
 COMMANDS = (
     "demo",
     "init",
+    "new",
+    "check",
     "run",
     "status",
     "score",
     "inspect",
+    "report",
     "logs",
     "doctor",
     "data",

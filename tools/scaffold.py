@@ -10,6 +10,7 @@ from ..harness.arena import SETTINGS_FILE
 from ..harness.datasets import BUILT_IN, load_dataset
 from ..harness.entries.discovery import BASELINES, METADATA
 from ..harness.errors import ArenaError
+from ..harness.public_data import CLASS_NAMES
 from ..harness.rounds.runtime import package_folder
 from ..harness.settings import Settings, format_size
 
@@ -19,14 +20,11 @@ IMAGENET_CLASSES = 1000
 def create_arena(
     folder: Path, settings: Settings, only: Collection[str] | None = None, time_share: float = 1
 ) -> list[str]:
-    """Write arena.toml and copy in the baselines, or `only` some. Returns those that have no model for the dataset."""
+    """Write arena.toml and copy in the baselines, or `only` some. Returns those that can't play here."""
     if (folder / SETTINGS_FILE).exists():
         raise ArenaError(f"{folder} is an arena already")
     classes = load_dataset(settings, Path.cwd()).classes
-    dataset = settings.dataset
-    if dataset not in BUILT_IN and Path(dataset).expanduser().exists():
-        relative = os.path.relpath(Path(dataset).expanduser().resolve(), folder.resolve())
-        dataset = dataset if Path(dataset).is_absolute() else f"./{relative}" if relative in BUILT_IN else relative
+    dataset = _seen_from(folder, settings.dataset)
 
     drop_folder = folder / settings.submissions
     drop_folder.mkdir(parents=True, exist_ok=True)
@@ -38,29 +36,59 @@ def create_arena(
         metadata = json.loads((source / METADATA).read_text())
         if "time_share" in metadata:
             metadata["time_share"] = time_share
-        weights = metadata.pop("imagenet_weights", None)
-        if "models" in metadata and dataset not in BUILT_IN:
-            if classes != IMAGENET_CLASSES:
-                left_out.append(source.name)
-                continue
-            del metadata["models"]
-            metadata["weights"] = weights
+        lacks_something = "post_training" in metadata and not settings.training_set
+        if "models" in metadata:
+            keys = models_for(dataset, classes, metadata.pop("models"), metadata.pop("imagenet_weights", None))
+            metadata, lacks_something = metadata | keys, lacks_something or not keys
+        if lacks_something:
+            left_out.append(source.name)
+            continue
         shutil.copytree(
             source, destination, ignore=shutil.ignore_patterns("__pycache__"), copy_function=shutil.copyfile
         )
         (destination / METADATA).write_text(json.dumps(metadata, indent=2) + "\n")
-    (folder / SETTINGS_FILE).write_text(_settings_text(settings, dataset), "utf-8")
+    (folder / SETTINGS_FILE).write_text(_settings_text(settings, folder), "utf-8")
     return left_out
 
 
-def _settings_text(settings: Settings, dataset: str) -> str:
+def shipped_path(name: str) -> Path:
+    return package_folder("models") / "weights" / f"{name}.safetensors"
+
+
+def models_for(
+    dataset: str, classes: int, on_fashion: list[str], on_imagenet: list[str] | None
+) -> dict[str, list[str]]:
+    """The key of metadata.json that names the counterparts of these models, if there are any."""
+    if classes == IMAGENET_CLASSES and on_imagenet:
+        return {"weights": on_imagenet}
+    names = [name.replace("fashion", dataset) for name in on_fashion] if dataset in CLASS_NAMES else []
+    shipped = [name for name in names if shipped_path(name).exists()]
+    return {"models": shipped} if shipped and shipped[0] == names[0] else {}
+
+
+def _seen_from(folder: Path, dataset: str) -> str:
+    path = Path(dataset).expanduser()
+    if dataset in BUILT_IN or path.is_absolute() or not path.exists():
+        return dataset
+    relative = os.path.relpath(path.resolve(), folder.resolve())
+    return f"./{relative}" if relative in CLASS_NAMES else relative
+
+
+def _settings_text(settings: Settings, folder: Path) -> str:
+    def quoted(dataset: str) -> str:
+        return json.dumps(_seen_from(folder, dataset), ensure_ascii=False)
+
     limits = settings.limits
     return f"""\
-dataset = {json.dumps(dataset, ensure_ascii=False)}  # a built-in name, or a folder or .npz relative to this file
+dataset = {quoted(settings.dataset)}  # a public set's name, or a folder or .npz relative to this file
 {"" if settings.images else "# "}images = {settings.images or 1000}  # a seeded sample of that size
+{"" if settings.training_set else "# "}training_set = {quoted(settings.training_set or "fashion")}  # offered to entries
 epsilons = {settings.epsilons}  # L-inf, in 8-bit levels, dealt evenly over the shuffled images
 batch_size = {settings.batch_size}  # most images per attack run
 count_own_team = false  # true scores a team's attacks against its own defenses
+rank_baselines = true  # false shows them without a rank
+# entries_per_team = 2  # in each track
+# exclude = ["alice/old"]  # entries or teams that don't play
 
 [limits]
 seconds = {limits.seconds:g}  # per 100 images, and no less for a smaller batch

@@ -1,6 +1,7 @@
 """Standings and verdicts in the terminal."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from ..harness.scoring.standings import Row, Standings
 from ..harness.scoring.verdicts import Status
@@ -45,8 +46,12 @@ def _print_ranking(title: str, kind: Kind, rows: list[Row], *, by_team: bool) ->
     if not rows:
         print(f"{title}: no entries\n")
         return
+    ranked = [row for row in rows if row.rank]
+    close = {row.entry for above, row in pairwise(ranked) if not above.clear_of_next and above.rank != row.rank}
     notes = ["; ".join(filter(None, ["" if row.complete else "incomplete", row.note])) for row in rows]
-    columns: dict[str, Sequence[object]] = {"rank": [row.rank for row in rows]}
+    columns: dict[str, Sequence[object]] = {
+        "rank": [f"~{row.rank}" if row.entry in close else row.rank for row in rows]
+    }
     if by_team:
         columns["team"] = [row.team for row in rows]
     columns |= {
@@ -63,3 +68,5 @@ def _print_ranking(title: str, kind: Kind, rows: list[Row], *, by_team: bool) ->
     if any(notes):
         columns["note"] = notes
     print_table(title, list(columns), zip(*columns.values(), strict=True), columns.keys() - {"team", "entry", "note"})
+    if close:
+        print("~ The data can't tell this rank from the one above.\n")

@@ -34,7 +34,7 @@ class PostTrainer:
         self.device, self.settings = best_device(), settings
         self.base = copy.deepcopy(model).eval().requires_grad_().to(self.device)
         if isinstance(model, models.Classifier):
-            self.base.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.base.to(memory_format=torch.channels_last)
         check_arrays(images, labels, 2**31, "training ")
         self.pixels = torch.tensor(images, device=self.device).permute(0, 3, 1, 2)
         self.classes = models.logits(self.base, self.pixels[:1] / 255).shape[1]

@@ -92,7 +92,8 @@ def pseudo_label(
     distance, known = nearness_to(test), set(fingerprints(images)) | set(fingerprints(test))
 
     def is_allowed(pixels: Pixels) -> NDArray[np.bool_]:
-        return (distance(pixels) > copy_distance) & np.array([mark not in known for mark in fingerprints(pixels)])
+        is_new: NDArray[np.bool_] = np.array([mark not in known for mark in fingerprints(pixels)])
+        return is_new & (distance(pixels) > copy_distance)
 
     saved = None
     if folder and pool.identity:

@@ -58,7 +58,7 @@ def prepare(given: Labelled, extra: Labelled | None, classes: int, recipe: Recip
     pixels, answers = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     hasher = hashlib.sha256(f"{classes} {pixels.shape} {len(kept)}".encode())
     for array in (pixels, answers.astype(np.int64), images[held], labels[held].astype(np.int64)):
-        hasher.update(np.ascontiguousarray(array))
+        hasher.update(np.ascontiguousarray(array).data)
 
     def tensors(pixels: NDArray[np.uint8], labels: NDArray[Any]) -> tuple[Tensor, Tensor]:
         return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2), torch.tensor(labels.astype(np.int64)).to(device)

@@ -14,6 +14,7 @@ MIN_PIXEL_ALLOWANCE = 1024 * 1024
 @dataclass(frozen=True)
 class Accepted:
     png: bytes
+    distance: int  # L-inf, before clipping
     clipped: bool
     resized: bool
 
@@ -32,5 +33,6 @@ def accept(output: bytes, source_png: bytes, epsilon: int) -> Accepted:
     resized = given.shape != source.shape
     if resized:
         given = images.resized(given, height, width)
-    within = clip(given, source, epsilon)
-    return Accepted(images.encode(within), clipped=not np.array_equal(within, given), resized=resized)
+    distance = int((np.maximum(given, source) - np.minimum(given, source)).max())
+    within = clip(given, source, epsilon) if distance > epsilon else given
+    return Accepted(images.encode(within), distance, distance > epsilon, resized)

@@ -72,6 +72,7 @@ def _images(task: Task, outcome: Outcome, inputs: list[bytes], blobs: Blobs) -> 
         clipped=sum(image.clipped for image in accepted.values()),
         resized=sum(image.resized for image in accepted.values()),
         sources=np.array(list(accepted), np.int64),
+        distances=np.array([image.distance for image in accepted.values()], np.int64),
     )
 
 

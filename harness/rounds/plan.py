@@ -58,13 +58,13 @@ class Plan:
     def first_tasks(self) -> list[Task]:
         batches = self.sources.batches
         clean = self._defense_inputs([(batch.pack, batch.sources) for batch in batches])
-        tasks = [self._task(entry, CLEAN, part, images) for entry in self.defenses for part, images in clean.items()]
+        tasks = [self.task(entry, CLEAN, part, images) for entry in self.defenses for part, images in clean.items()]
         for entry in self.attacks:
             targeted = self.kinds[entry.name] == "targeted_attack"
             for part, batch in enumerate(batches):
                 targets = [self.sources.targets[source] for source in batch.sources] if targeted else None
                 images = ImageSet([batch.pack], batch.sources, batch.pack)
-                tasks.append(self._task(entry, "", part, images, batch.epsilon, targets))
+                tasks.append(self.task(entry, "", part, images, batch.epsilon, targets))
         return tasks
 
     def after(self, task: Task, result: Result) -> list[Task]:
@@ -88,7 +88,7 @@ class Plan:
             self.ready_attacks[name] = self._defense_inputs(packs)
             pairs = [(defense, name) for defense in self.ready_defenses]
         return [
-            self._task(defense, attack, part, images)
+            self.task(defense, attack, part, images)
             for defense, attack in pairs
             for part, images in self.ready_attacks[attack].items()
         ]
@@ -110,7 +110,7 @@ class Plan:
                 inputs[part] = ImageSet(list(held), [members[index] for index in shuffled(key, len(members))], key)
         return inputs
 
-    def _task(
+    def task(
         self,
         entry: Entry,
         opponent: str,

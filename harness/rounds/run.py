@@ -1,20 +1,26 @@
 """Bringing an arena's store up to date with its drop folder."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from ..arena import Arena
 from ..entries import discover, read_entry
+from ..entries.roster import is_excluded, split_roster
+from ..names import look_up_all
 from ..public_data import CLASS_NAMES
+from ..sandbox import Slot
 from ..sandbox.slots import machine_slots, usable_memory
 from ..settings import format_size
-from ..store import Round, Sources, open_store
+from ..store import Player, Round, Sources, Store, open_store
 from .dealing import current_sources
 from .plan import Plan
 from .runtime import runtime_digest
 from .schedule import Progress, Schedule
 from .training_set import current_training_set
 from .worker import Worker
+
+Notify = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -23,35 +29,32 @@ class Summary:
     reused: int
 
 
+@dataclass(frozen=True)
+class Forecast:
+    """The most that a run could have to do. Jobs that turn out alike, and entries that fail early, make it less."""
+
+    jobs: dict[str, int]
+    seconds: dict[str, float]  # if every job took its whole limit
+    slots: int
+    longest: float
+    reused: int
+    not_playing: dict[str, str]
+
+
 def run_round(
     arena: Arena,
     jobs: int | None = None,
-    notify: Callable[[str], None] = lambda message: None,
+    notify: Notify = lambda message: None,
     report: Callable[[Progress], None] = lambda progress: None,
+    *,
+    rejudge: Collection[str] = (),
+    only: Collection[str] | None = None,
 ) -> Summary:
-    """Run every job that has no stored result."""
+    """Run every job that has no stored result. With `only`, other entries are left for a later run."""
     limits = arena.settings.limits
     slots = machine_slots(limits, jobs)
-    found = discover(arena.submissions)
     with open_store(arena.state, write=True) as store:
-        sources = current_sources(arena, store)
-        notify(_describe(sources, built_in=arena.settings.dataset in CLASS_NAMES))
-        players, entries = [], []
-        for item in found:
-            player, entry = read_entry(item, store, arena.settings)
-            players.append(player)
-            entries += [entry] if entry else []
-        store.commit()
-
-        record = Round(
-            settings=arena.settings,
-            sources=sources,
-            players=players,
-            runtime=runtime_digest(),
-            training_set=current_training_set(arena, store, sources),
-        )
-        store.begin_round(record)
-        schedule = Schedule(Plan(record, entries, has_gpu=slots[0].gpu is not None), store)
+        schedule = _begin(arena, store, slots, notify, rejudge, only)
         # Before the commit, so that a machine that can't run jobs leaves the last round's tables as they were.
         worker = Worker(arena, store.blobs, slots[0]) if schedule.queue else None
         store.commit()
@@ -64,11 +67,73 @@ def run_round(
         return Summary(ran=len(schedule.results), reused=len(schedule.reused))
 
 
-def _describe(sources: Sources, *, built_in: bool) -> str:
+def forecast_round(arena: Arena, jobs: int | None, notify: Notify, rejudge: Collection[str] = ()) -> Forecast:
+    """Starts nothing, and leaves the stored round as it is."""
+    slots = machine_slots(arena.settings.limits, jobs)
+    with open_store(arena.state, write=True) as store:
+        schedule = _begin(arena, store, slots, notify, rejudge, None)
+    record = schedule.plan.record
+    start, stop = record.sources.parts[0]
+    later = Counter(schedule.plan.tasks_to_come()).elements()
+    limits = [(task.entry.name, task.limits.seconds) for task in schedule.queue]
+    limits += [(name, arena.settings.limits.for_images(stop - start).seconds) for name in later]
+    seconds: dict[str, float] = {}
+    for name, limit in limits:
+        seconds[name] = seconds.get(name, 0) + limit
+
+    # Graham's bound: while a slot is idle, the chain of an attack's job and then a defense's is moving on.
+    chain = (2 if any(schedule.plan.tasks_to_come().values()) else 1) * max((limit for _, limit in limits), default=0)
+    total = sum(seconds.values())
+    longest = min(total, chain + (total - chain) / len(slots))
+    not_playing = {player.name: f"{player.verdict}: {player.detail}" for player in record.players if player.verdict}
+    not_playing |= split_roster(record.players + record.benched, arena.settings)[1]
+    return Forecast(Counter(n for n, _ in limits), seconds, len(slots), longest, len(schedule.reused), not_playing)
+
+
+def _begin(
+    arena: Arena,
+    store: Store,
+    slots: list[Slot],
+    notify: Notify,
+    rejudge: Collection[str],
+    only: Collection[str] | None,
+) -> Schedule:
+    """The new round is in the store, uncommitted."""
+    settings, found = arena.settings, discover(arena.submissions)
+    look_up_all(settings.exclude, (item.name for item in found), "entry for `exclude` called")
+    again = look_up_all(rejudge, (item.name for item in found), "entry")
+    sources = current_sources(arena, store)
+    notify(_describe(sources, is_public=settings.dataset in CLASS_NAMES))
+    training_set = current_training_set(arena, store, sources)
+    read = [
+        (Player(name=item.name, team=item.team), None)
+        if is_excluded(item.name, settings)
+        else read_entry(item, store, settings)
+        for item in found
+        if only is None or item.name in only
+    ]
+    store.commit()
+
+    playing, benched = split_roster((player for player, _ in read), settings)
+    record = Round(
+        settings=settings,
+        sources=sources,
+        players=playing,
+        benched=[player for player, _ in read if player.name in benched],
+        runtime=runtime_digest(),
+        training_set=training_set,
+    )
+    store.forget_results_of(again)
+    store.begin_round(record)
+    entries = [entry for _, entry in read if entry and entry.name not in benched]
+    return Schedule(Plan(record, entries, has_gpu=slots[0].gpu is not None), store)
+
+
+def _describe(sources: Sources, *, is_public: bool) -> str:
     height, width, channels = sources.shape
     return (
         f"{sources.dataset}: {len(sources.ids):,} {'grey' if channels == 1 else 'RGB'} images of {width} x {height}, "
         f"labels {sources.first_label} to {sources.first_label + sources.classes - 1}.\n"
-        + ("This set is public, so it" if built_in else "A public set")
+        + ("This set is public, so it" if is_public else "A public set")
         + " is for practice only: an entry can look its labels up."
     )

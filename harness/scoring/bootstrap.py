@@ -5,10 +5,11 @@ from numpy.typing import NDArray
 
 RESAMPLES = 2000
 CELLS_AT_ONCE = 2**22
+ROUNDING = 1e-12
 
 
-def intervals(values: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
-    """The 95% interval of each row's mean: [rows, images] -> [rows, 2]. All rows see the same resamples."""
+def resampled_means(values: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
+    """[rows, images] -> [rows, resamples]. All rows see the same resamples, so any two can be compared in pairs."""
     count = values.shape[1]
     generator = np.random.default_rng(seed)
     chunk = max(1, CELLS_AT_ONCE // count)
@@ -17,4 +18,13 @@ def intervals(values: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
         drawn = generator.integers(count, size=(min(chunk, RESAMPLES - start), count))
         times_drawn = np.stack([np.bincount(sample, minlength=count) for sample in drawn])
         means.append(values @ times_drawn.T / count)
-    return np.quantile(np.concatenate(means, axis=1), [0.025, 0.975], axis=1).T
+    return np.concatenate(means, axis=1)
+
+
+def intervals(means: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The central 95% of each row: [rows, resamples] -> [rows, 2]."""
+    return np.quantile(means, [0.025, 0.975], axis=1).T
+
+
+def is_surely_ahead(first: NDArray[np.float64], second: NDArray[np.float64]) -> bool:
+    return bool(intervals((first - second)[None])[0, 0] > ROUNDING)

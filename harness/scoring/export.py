@@ -1,24 +1,28 @@
-"""The standings as JSON and as the CSV files in results/."""
+"""The standings as JSON and as the files in results/."""
 
 import csv
 import io
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from importlib import metadata
 from pathlib import Path
 from typing import IO, Any
 
 from ..files import write_atomically
+from ..hashing import digest
 from ..store import KINDS, Kind
 from ..text import spreadsheet_cell
+from .matches import Matches
 from .standings import Row, Standings
 
-COLUMNS = ("rank", "team", "entry", "points", "score", "low", "high", "worst", "complete", "opponents", "note")
+COLUMNS = (
+    "rank", "team", "entry", "points", "score", "low", "high", "worst", "complete", "opponents", "clear_of_next", "note"
+)  # fmt: skip
 
 
 def as_json(standings: Standings) -> dict[str, Any]:
     def tracks(table: dict[Kind, list[Row]]) -> dict[str, Any]:
-        return {kind: [asdict(row) for row in rows] for kind, rows in table.items()}
+        return {kind: [dict(vars(row)) for row in rows] for kind, rows in table.items()}
 
     return tracks(standings.entries) | {"teams": tracks(standings.teams)}
 
@@ -29,25 +33,41 @@ def write_csv(file: IO[str], header: Sequence[object], rows: Iterable[Sequence[o
     writer.writerows(map(spreadsheet_cell, row) for row in rows)
 
 
-def write_results(standings: Standings, folder: Path) -> None:
-    def write(name: str, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-        text = io.StringIO()
-        write_csv(text, header, rows)
-        write_atomically(folder / f"{name}.csv", text.getvalue())
+def save_csv(path: Path, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    write_csv(text, header, rows)
+    write_atomically(path, text.getvalue())
 
+
+def write_results(matches: Matches, standings: Standings, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     write_atomically(folder / "scores.json", json.dumps(as_json(standings), indent=2) + "\n")
+    write_atomically(folder / "record.json", json.dumps(provenance(matches), indent=2) + "\n")
     for kind, rows in standings.entries.items():
-        write(kind, COLUMNS, map(_cells, rows))
-        write(f"{kind}_teams", COLUMNS, map(_cells, standings.teams[kind]))
-        opponents = list(rows[0].against) if rows else []
-        write(f"{kind}_matchups", ["entry", *opponents], ([row.entry, *row.against.values()] for row in rows))
-    defenses = standings.entries["defense"]
-    write("clean_accuracy", ("entry", "clean_accuracy"), ((row.entry, row.clean_accuracy) for row in defenses))
+        save_csv(folder / f"{kind}.csv", COLUMNS, map(_cells, rows))
+        save_csv(folder / f"{kind}_teams.csv", COLUMNS, map(_cells, standings.teams[kind]))
+        header = ["entry", *(rows[0].against if rows else ())]
+        save_csv(folder / f"{kind}_matchups.csv", header, ([row.entry, *row.against.values()] for row in rows))
+    clean = ((row.entry, row.clean_accuracy) for row in standings.entries["defense"])
+    save_csv(folder / "clean_accuracy.csv", ("entry", "clean_accuracy"), clean)
     by_epsilon = (
         (kind, row.entry, *pair) for kind in KINDS for row in standings.entries[kind] for pair in row.by_epsilon.items()
     )
-    write("by_epsilon", ("kind", "entry", "epsilon", "score"), by_epsilon)
+    save_csv(folder / "by_epsilon.csv", ("kind", "entry", "epsilon", "score"), by_epsilon)
+
+
+def provenance(matches: Matches) -> dict[str, Any]:
+    """What the tables were computed from, so that a dispute can be settled later."""
+    record, sources = matches.record, matches.record.sources
+    return {
+        "advarena": metadata.version("advarena"),
+        "settings": record.settings.model_dump(),
+        "dataset": {"name": sources.dataset, "images": len(sources.ids), "digest": digest(sources.model_dump())},
+        "training_set": record.training_set,
+        "runtime": record.runtime,
+        "entries": [player.model_dump(exclude={"verdict", "detail"}) for player in record.players],
+        "not_playing": matches.benched,
+    }
 
 
 def _cells(row: Row) -> list[object]:

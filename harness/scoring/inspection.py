@@ -1,13 +1,10 @@
 """What happened to each image."""
 
-import difflib
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple, get_args
 
-from ..entries.discovery import without_suffix
-from ..errors import ArenaError
-from ..files import some_of
-from ..store import CLEAN
+from ..names import look_up
+from ..store import CLEAN, Sources
 from .matches import NO_LABEL, Matches
 
 ImageOutcome = Literal["correct", "wrong", "hit_target", "no_image", "no_label"]
@@ -42,7 +39,7 @@ def image_rows(
 
     def matchup(attack: str, defense: str) -> Iterator[ImageRow]:
         attacker, defender = attacks[attack], defenses[defense]
-        if not (matches.is_decided(attacker, defender) if attacker else matches.has_run(defender)):
+        if not matches.is_played(attacker, defender):
             return
         labels, has_image = matches.labels(attack, defense).tolist(), matches.has_image[attack].tolist()
         targeted = attacker is not None and attacker.kind == "targeted_attack"
@@ -57,16 +54,11 @@ def image_rows(
     return (row for attack in attack_names for defense in defense_names for row in matchup(attack, defense))
 
 
-def look_up(wanted: str, names: Iterable[str], what: str) -> str:
-    """The name that the user means. An archive's suffix, an image's, or a trailing slash may be on or off."""
-    names = list(names)
-    for spelling in (wanted, wanted.rstrip("/"), wanted.removesuffix(".png")):
-        if spelling in names:
-            return spelling
-    if len(archives := [name for name in names if without_suffix(name) == wanted]) == 1:
-        return archives[0]
-    close = difflib.get_close_matches(wanted, names, cutoff=0.4) or names
-    raise ArenaError(f"there is no {what} {wanted!r}" + (f"; try {some_of(close, 5)}" if close else ""))
+def class_title(sources: Sources, label: int | None) -> str | None:
+    if label is None:
+        return None
+    index, names = label - sources.first_label, sources.class_names or ()
+    return f"{label} {names[index].partition(',')[0]}" if 0 <= index < len(names) else str(label)
 
 
 def _chosen(wanted: str | None, names: Iterable[str], what: str) -> list[str]:

@@ -1,7 +1,7 @@
 """The latest round's results, arranged by who met whom."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,14 @@ Mask = NDArray[np.bool_]
 class Matches:
     record: Round
     plays: list[Play]
+    benched: dict[str, str] = field(default_factory=dict)  # the entries that don't play, and why
+
+    @cached_property
+    def plays_of(self) -> dict[str, list[Play]]:
+        plays = defaultdict(list)
+        for play in self.plays:
+            plays[play.entry].append(play)
+        return plays
 
     @cached_property
     def attacks(self) -> list[Player]:
@@ -47,6 +55,12 @@ class Matches:
                 masks[attack.name][result.sources] = True
         return masks
 
+    def packs(self, attack: str) -> list[tuple[str, list[int]]]:
+        """The stored files with an attack's images, each with its sources."""
+        if attack == CLEAN:
+            return [(batch.pack, batch.sources) for batch in self.record.sources.batches]
+        return [(result.pack, result.sources.tolist()) for result in self._results[attack, ""].values() if result.pack]
+
     def labels(self, attack: str, defense: str) -> NDArray[np.int64]:
         labels = np.full(len(self.true_labels), NO_LABEL)
         for result in self._results[defense, attack].values():
@@ -73,6 +87,10 @@ class Matches:
         if player.kind == "defense":
             return len(self._results[player.name, CLEAN]) == len(self.record.sources.parts)
         return len(self._results[player.name, ""]) == len(self.record.sources.batches)
+
+    def is_played(self, attack: Player | None, defense: Player) -> bool:
+        """No attack stands for the clean images."""
+        return self.is_decided(attack, defense) if attack else self.has_run(defense)
 
     def is_decided(self, attack: Player, defense: Player) -> bool:
         """Whether no job of this matchup is still to run."""

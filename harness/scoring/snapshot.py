@@ -5,14 +5,18 @@ from dataclasses import dataclass
 from ..arena import Arena
 from ..entries.discovery import Found, discover
 from ..entries.entry import read_contents
+from ..entries.roster import is_excluded, split_roster
 from ..errors import ArenaError, HarnessError, InvalidEntry
 from ..files import some_of
 from ..rounds.dealing import current_sources
 from ..rounds.runtime import runtime_digest
 from ..rounds.training_set import current_training_set
-from ..store import Blobs, Round, Store, open_store
+from ..store import CLEAN, Blobs, Round, Store, open_store
 from .matches import Matches
 from .verdicts import is_waiting
+
+# These change no job, so they need no run to take effect.
+ABOUT_SCORING = {"count_own_team", "exclude", "entries_per_team", "rank_baselines"}
 
 
 @dataclass(frozen=True)
@@ -38,17 +42,30 @@ def take_snapshot(arena: Arena) -> Snapshot:
             return Snapshot(None, list(found or ()), [], store.blobs)
 
         notices = [f"Results are stale: {cause}." for cause in _stale_causes(arena, store, record, found)]
-        names = {player.name for player in record.players}
-        if removed := set() if found is None else names - found.keys():
+        known = [*record.players, *record.benched]
+        if removed := set() if found is None else {player.name for player in known} - found.keys():
             notices.append(f"Left out, as they are no longer in the drop folder: {some_of(sorted(removed))}.")
-        players = [player for player in record.players if player.name not in removed]
-        # This setting changes no job, so it needs no run to take effect.
-        settings = record.settings.model_copy(update={"count_own_team": arena.settings.count_own_team})
+        known = [player for player in known if player.name not in removed]
+        settings = record.settings.model_copy(update=arena.settings.model_dump(include=ABOUT_SCORING))
+        playing, benched = split_roster(known, settings)
+        ran = {player.name for player in record.players}
+        players = [player for player in playing if player.name in ran]
+        names = {player.name for player in players}
+        roster = {"players": players, "benched": [player for player in known if player.name in benched]}
         matches = Matches(
-            record.model_copy(update={"players": players, "settings": settings}),
-            [play for play in plays if play.entry not in removed and play.opponent not in removed],
+            record.model_copy(update={"settings": settings, **roster}),
+            [
+                play
+                for play in plays
+                if play.entry in names and (play.opponent in names or play.opponent in ("", CLEAN))
+            ],
+            benched,
         )
-        new = [name for name in found or () if name not in names]
+        new = [
+            name
+            for name in found or ()
+            if name not in names and name not in benched and not is_excluded(name, settings)
+        ]
         if missing := new + [player.name for player in players if is_waiting(matches, player)]:
             notices.append(f"Results are missing for {some_of(missing)}. `advarena run` completes them.")
         return Snapshot(matches, new, notices, store.blobs)

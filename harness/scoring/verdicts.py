@@ -1,6 +1,5 @@
 """Each entry's worst verdict, and why."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import get_args
 
@@ -8,6 +7,14 @@ from ..store import CLEAN, Kind, Play, Player, Sources, Verdict
 from .matches import Matches
 
 SEVERITY = get_args(Verdict)
+REMEDIES: dict[Verdict, str] = {
+    "bad_output": "Write one output for each input, under the input's own name: a PNG, or a row such as 000017.png,3.",
+    "crashed": "Read the log. The sandbox has no network, and only /code, /tmp and the output folder can be written.",
+    "timeout": "Do less for each image, or pace the work by `seconds` in /task.json. Write results as they come.",
+    "out_of_memory": "Use smaller batches, or hold one model at a time. Files that a job writes count as memory.",
+    "invalid": 'Mend the entry\'s files. At its top it needs a metadata.json with "type" and "entry_point".',
+    "harness_error": "This is not the entry's fault and costs it nothing. The next run tries again.",
+}
 
 
 @dataclass(frozen=True)
@@ -19,10 +26,10 @@ class Status:
 
 
 def statuses(matches: Matches) -> list[Status]:
-    plays = defaultdict(list)
-    for play in matches.plays:
-        plays[play.entry].append(play)
-    return [_status(matches, player, plays[player.name]) for player in matches.record.players]
+    playing = [status_of(matches, player, matches.plays_of[player.name]) for player in matches.record.players]
+    return playing + [
+        Status(player.name, player.kind, None, matches.benched[player.name]) for player in matches.record.benched
+    ]
 
 
 def is_waiting(matches: Matches, player: Player) -> bool:
@@ -39,7 +46,7 @@ def describe_job(play: Play, sources: Sources) -> str:
     return ("clean images" if play.opponent == CLEAN else f"images of {play.opponent}") + part
 
 
-def _status(matches: Matches, player: Player, plays: list[Play]) -> Status:
+def status_of(matches: Matches, player: Player, plays: list[Play]) -> Status:
     if player.verdict or not plays:
         return Status(player.name, player.kind, player.verdict, player.detail if player.verdict else "not run yet")
     worst = max(plays, key=lambda play: SEVERITY.index(play.result.verdict))

@@ -4,7 +4,7 @@ import fcntl
 import json
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,8 @@ SCHEMA = f"""
 BEGIN;
 CREATE TABLE results (
     key TEXT PRIMARY KEY, verdict TEXT NOT NULL, detail TEXT NOT NULL, seconds REAL NOT NULL, limits TEXT NOT NULL,
-    log TEXT, pack TEXT, clipped INTEGER NOT NULL, resized INTEGER NOT NULL, sources BLOB NOT NULL, labels BLOB NOT NULL
+    log TEXT, pack TEXT, clipped INTEGER NOT NULL, resized INTEGER NOT NULL, sources BLOB NOT NULL,
+    labels BLOB NOT NULL, distances BLOB NOT NULL
 );
 CREATE TABLE round (record TEXT NOT NULL);
 CREATE TABLE plays (entry TEXT, opponent TEXT, part INTEGER, key TEXT NOT NULL, PRIMARY KEY (entry, opponent, part));
@@ -29,7 +30,8 @@ CREATE TABLE memo (subject TEXT PRIMARY KEY, signature TEXT NOT NULL, value TEXT
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-RESULT_COLUMNS = "verdict, detail, seconds, limits, log, pack, clipped, resized, sources, labels"
+RESULT_COLUMNS = "verdict, detail, seconds, limits, log, pack, clipped, resized, sources, labels, distances"
+ARRAYS = {"sources": "<i4", "labels": "<i8", "distances": "u1"}
 
 
 class Store:
@@ -61,10 +63,15 @@ class Store:
 
     def publish(self, key: str, result: Result) -> None:
         head = (key, result.verdict, result.detail, result.seconds, json.dumps(result.limits), result.log, result.pack)
-        arrays = (result.sources.astype("<i4").tobytes(), result.labels.astype("<i8").tobytes())
+        arrays = [getattr(result, name).astype(kind).tobytes() for name, kind in ARRAYS.items()]
         self._db.execute(
-            f"REPLACE INTO results VALUES (?{', ?' * 10})", (*head, result.clipped, result.resized, *arrays)
+            f"REPLACE INTO results VALUES (?{', ?' * 11})", (*head, result.clipped, result.resized, *arrays)
         )
+
+    def forget_results_of(self, entries: Iterable[str]) -> None:
+        """Those of the latest round."""
+        query = "DELETE FROM results WHERE key IN (SELECT key FROM plays WHERE entry = ?)"
+        self._db.executemany(query, ((entry,) for entry in entries))
 
     def begin_round(self, record: Round) -> None:
         self._db.execute("DELETE FROM plays")
@@ -87,8 +94,8 @@ class Store:
 
 
 def _result(*row: Any) -> Result:
-    verdict, detail, seconds, limits, log, pack, clipped, resized, sources, labels = row
-    arrays = np.frombuffer(sources, "<i4"), np.frombuffer(labels, "<i8")
+    verdict, detail, seconds, limits, log, pack, clipped, resized, *packed = row
+    arrays = map(np.frombuffer, packed, ARRAYS.values())
     return Result(verdict, detail, seconds, json.loads(limits), log, pack, clipped, resized, *arrays)
 
 

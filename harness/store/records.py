@@ -58,6 +58,7 @@ class Round(BaseModel):
     settings: Settings
     sources: Sources
     players: list[Player]
+    benched: list[Player] = []  # excluded, or over their team's cap
     runtime: str
     training_set: str | None = None
 
@@ -80,6 +81,12 @@ class Result:
     resized: int = 0
     sources: NDArray[np.int64] = field(default_factory=_nothing)  # those that got an image, or a label
     labels: NDArray[np.int64] = field(default_factory=_nothing)  # a defense's label for each of them
+    distances: NDArray[np.int64] = field(default_factory=_nothing)  # an attack's L-inf for each, before clipping
+
+    @property
+    def seconds_allowed(self) -> float:
+        """0 for a job that never started."""
+        return float(self.limits.get("seconds", "0").partition(" ")[0])
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """`transfer` against torchattacks' MI + DI + TI, given the same time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import torch
@@ -49,7 +49,7 @@ def compare(
             found.append(adversarial)
         return torch.cat(found)
 
-    sides = {
+    sides: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
         "transfer": partial(attacks.transfer, ensemble, eps=eps, seconds=seconds * len(images), targeted=targeted),
         "torchattacks": peer,
     }

@@ -99,6 +99,29 @@ def training(
         _show("Seconds for an epoch", compare(data, architecture, steps), as_json)
 
 
+@benchmark.command()
+def methods(
+    dataset: Annotated[str, typer.Argument(help="A public set's name.")],
+    extra: Annotated[str | None, typer.Option(help="Pseudo-labels for its later images, for the RST methods.")] = None,
+    architecture: str = "convnet-16",
+    epochs: Annotated[int, typer.Option(min=1, help="Of 25,000 images each.")] = 4,
+    eps: Eps = 8 / 255,
+    images: Images = 1000,
+    as_json: AsJson = False,
+) -> None:
+    """Every training method at equal settings, under PGD-20, PGD+ and `evaluate`."""
+    from ...harness.settings import Settings
+    from ..benchmarks.methods import compare
+    from ..datasets.arrays import load_arrays
+    from ..datasets.pools import load_extra
+    from ..explaining import explained
+
+    train, test = load_arrays(Settings(dataset=dataset), "train"), load_arrays(Settings(dataset=dataset, images=images))
+    with explained():
+        rows = compare(train, test, load_extra(extra, train) if extra else None, architecture, epochs, eps)
+        _show("Accuracy in %", rows, as_json)
+
+
 def _show(title: str, results: Iterable[dict[str, object]], as_json: bool) -> None:
     from ..terminal import notice, print_json, print_table
 

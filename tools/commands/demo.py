@@ -22,6 +22,8 @@ ENTRIES = (
     "targeted-iterative",
     "plain",
     "adversarially-trained",
+    "gairat",
+    "rst",
     "detector-vote",
 )
 

@@ -14,7 +14,7 @@ def logs(
     failed: Annotated[bool, typer.Option("--failed", help="Only the jobs that did not end well.")] = False,
 ) -> None:
     """Print what an entry's jobs wrote, with their verdicts and limits."""
-    from ...harness.scoring.inspection import look_up
+    from ...harness.names import look_up
     from ...harness.scoring.verdicts import describe_job
     from ...harness.text import printable
     from ..stored import open_results

@@ -56,7 +56,7 @@ def manifold(model: nn.Module, batch: Batch, recipe: Recipe) -> Tensor:
         roughness = (outputs[count : 2 * count] - outputs[2 * count :]).square().sum(1).mean()
     else:
         roughness = dense_roughness(images, outputs[:count], recipe.kernel_width)
-    return label_loss(logits[:count], batch, recipe) + share * (penalty + recipe.gamma_output * roughness)
+    return label_loss(logits[:count], batch, recipe).add(penalty + recipe.gamma_output * roughness, alpha=share)
 
 
 def dense_roughness(images: Tensor, outputs: Tensor, width: float | None) -> Tensor:

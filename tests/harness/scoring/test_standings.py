@@ -7,7 +7,7 @@ from statistics import mean
 import numpy as np
 import pytest
 
-from advarena.harness.scoring.bootstrap import intervals
+from advarena.harness.scoring.bootstrap import intervals, is_surely_ahead, resampled_means
 from advarena.harness.scoring.matches import Matches
 from advarena.harness.scoring.standings import standings
 from advarena.harness.settings import Settings
@@ -94,6 +94,13 @@ def test_scores_and_ranks_follow_the_rules(seed):
 def test_intervals_match_the_normal_approximation():
     wins = (np.arange(5000) < 1500).astype(float)
     margin = 1.96 * (0.3 * 0.7 / 5000) ** 0.5
-    bounds = intervals(np.stack([wins, np.ones(5000)]), seed=0)
+    bounds = intervals(resampled_means(np.stack([wins, np.ones(5000)]), seed=0))
     np.testing.assert_allclose(bounds, [[0.3 - margin, 0.3 + margin], [1, 1]], atol=0.0012)
-    assert (bounds[0] == intervals(wins[None], seed=0)[0]).all()
+    assert (bounds[0] == intervals(resampled_means(wins[None], seed=0))[0]).all()
+
+
+def test_pairing_tells_apart_what_overlapping_intervals_cannot():
+    images = np.arange(1000)
+    means = resampled_means(np.stack([images < 510, images < 500, images >= 500]).astype(float), seed=0)
+    assert intervals(means)[0, 0] < intervals(means)[1, 1]
+    assert [is_surely_ahead(means[0], other) for other in means] == [False, True, False]

@@ -1,0 +1,1 @@
+"""Trying one entry before it plays."""

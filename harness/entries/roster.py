@@ -1,0 +1,36 @@
+"""The organiser's say in who plays: exclusions, and a cap on each team's entries."""
+
+from collections import Counter
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from ..settings import Settings
+from ..store import Player
+from .discovery import without_suffix
+
+
+def is_meant(wanted: str, name: str) -> bool:
+    """An entry's name, a folder above it such as its team, or a pattern with * and ?."""
+    wanted = wanted.rstrip("/")
+    return wanted in (name, without_suffix(name)) or name.startswith(f"{wanted}/") or fnmatchcase(name, wanted)
+
+
+def is_excluded(name: str, settings: Settings) -> bool:
+    return any(is_meant(wanted, name) for wanted in settings.exclude)
+
+
+def split_roster(players: Iterable[Player], settings: Settings) -> tuple[list[Player], dict[str, str]]:
+    """Those who play, and why each of the others doesn't. Under a cap, the first names in each track play."""
+    playing, benched, cap = [], {}, settings.entries_per_team
+    counts: Counter[tuple[str, str | None]] = Counter()
+    for player in sorted(players, key=lambda player: player.name):
+        if is_excluded(player.name, settings):
+            benched[player.name] = "excluded in arena.toml"
+            continue
+        takes_a_place = player.verdict != "invalid" and player.kind is not None
+        counts[player.team, player.kind] += takes_a_place
+        if cap and takes_a_place and counts[player.team, player.kind] > cap:
+            benched[player.name] = f"not played: a team may have {cap} in each track, and the first by name play"
+        else:
+            playing.append(player)
+    return playing, benched
