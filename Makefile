@@ -28,6 +28,6 @@ system:
 
 $(INSTALLED): setup.cfg constraints.txt | system
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,tf]'
 	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps torchattacks  # a peer that pins an old requests
 	touch $@

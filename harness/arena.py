@@ -31,4 +31,7 @@ def open_arena(folder: str | Path) -> Arena:
     root = Path(folder).resolve()
     if not (root / SETTINGS_FILE).is_file():
         raise ArenaError(f"{root} is not an arena: it has no {SETTINGS_FILE}. Make one with `advarena init DIR`.")
-    return Arena(root, read_settings(root / SETTINGS_FILE))
+    settings = read_settings(root / SETTINGS_FILE)
+    if (index := settings.package_index) and "://" not in index:
+        settings = settings.model_copy(update={"package_index": str(root / Path(index).expanduser())})
+    return Arena(root, settings)

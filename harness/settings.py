@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from .errors import ArenaError
 
@@ -49,6 +49,14 @@ class Limits(Table):
         return self.model_copy(update={"seconds": self.seconds * max(1, count / 100)})
 
 
+class Docker(Table):
+    """The images that entries may run in."""
+
+    images: list[str] = []
+    aliases: dict[str, str] = {}  # from a name that entries give to the image that stands in for it
+    default: str | None = None  # with sandbox = "docker", for entries that name no listed image
+
+
 class Settings(Table):
     dataset: str = "fashion"
     images: int | None = Field(default=None, ge=1)
@@ -67,7 +75,15 @@ class Settings(Table):
     count_own_team: bool = False
     sandbox: Literal["auto", "bubblewrap", "docker"] = "auto"
     seed: int = Field(default=0, ge=0, lt=2**32)
+    package_index: str | None = None
     limits: Limits = Limits()
+    docker: Docker = Docker()
+
+    @model_validator(mode="after")
+    def _has_an_image(self) -> "Settings":
+        if self.sandbox == "docker" and self.docker == Docker():
+            raise ValueError('sandbox = "docker" needs `images` or a `default` under [docker]')
+        return self
 
 
 def read_settings(path: Path) -> Settings:
@@ -82,17 +98,22 @@ def read_settings(path: Path) -> Settings:
 
 
 def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
-    return {key.lower(): _lower_keys(value) if isinstance(value, dict) else value for key, value in table.items()}
+    """Those of the file and of its tables. Deeper ones are names of images."""
+    return {
+        key.lower(): {name.lower(): item for name, item in value.items()} if isinstance(value, dict) else value
+        for key, value in table.items()
+    }
 
 
 def _explain(problem: Any) -> str:
     place = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
         known = {name: name for name in Settings.model_fields} | {n: f"{n} under [limits]" for n in Limits.model_fields}
+        known |= {name: f"{name} under [docker]" for name in Docker.model_fields if name not in known}
         close = difflib.get_close_matches(problem["loc"][-1], known, n=1)
-        if close and problem["loc"] == ("limits", close[0]):
-            return f"{close[0]} must stand above [limits]"
+        if close and problem["loc"][1:] == (close[0],) and close[0] in Settings.model_fields:
+            return f"{close[0]} must stand above [{problem['loc'][0]}]"
         return f"unknown setting {place}" + (f" (did you mean {known[close[0]]}?)" if close else "")
     if place in ("limits.memory", "limits.disk", "limits.log") and "ge" in problem.get("ctx", {}):
         return f'{place} must be at least "{format_size(problem["ctx"]["ge"])}"'
-    return f"{place}: {problem['msg'].removeprefix('Value error, ')}"
+    return f"{place}: {problem['msg'].removeprefix('Value error, ')}".removeprefix(": ")

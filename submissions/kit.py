@@ -91,6 +91,11 @@ def model_names() -> list[str]:
     return [name.partition("@")[0] for name in ([names] if isinstance(names, str) else names)]
 
 
+def image_shape() -> tuple[int, ...]:
+    """The channels, height and width of this job's images."""
+    return _read(next(Path(sys.argv[1]).glob("*.png"))).shape
+
+
 def training_set() -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     """The 8-bit NHWC images that the organiser offers to learn from, and their classes."""
     if not TRAINING_SET.exists():

@@ -74,10 +74,10 @@ class ToyArena:
         (self.data / "labels.csv").write_text("\n".join(rows))
         self.configure()
 
-    def configure(self, seconds=20, memory="1G", **settings):
+    def configure(self, seconds=20, memory="1G", tables="", **settings):
         settings = {"dataset": "data", "epsilons": [30]} | settings
         lines = [f"{key} = {json.dumps(value)}" for key, value in settings.items()]
-        (self.root / "arena.toml").write_text("\n".join([*lines, "[limits]", f"{seconds = }", f"{memory = }"]))
+        (self.root / "arena.toml").write_text("\n".join([*lines, "[limits]", f"{seconds = }", f"{memory = }", tables]))
 
     def entry(self, name, kind, script, **options):
         return write_entry(self.submissions / name, kind, script, **options)

@@ -25,6 +25,8 @@ COMMANDS = (
     "evaluate",
     "certify",
     "post_train",
+    "rename_variables",
+    "nips2017",
     "benchmark",
 )
 

@@ -16,6 +16,8 @@ command -v bwrap >/dev/null || missing="$missing bubblewrap"
 command -v git >/dev/null || missing="$missing git"
 if [ "${2:-}" = tests ]; then
     command -v chromium >/dev/null || missing="$missing chromium"
+    command -v podman >/dev/null || missing="$missing podman"
+    command -v runc >/dev/null || missing="$missing runc"
 fi
 missing=${missing# }
 [ -n "$missing" ] || exit 0

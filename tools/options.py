@@ -2,12 +2,17 @@
 
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ..harness.errors import ArenaError
 from ..harness.public_data import CLASS_NAMES
+
+
+def flag(name: str, help: str) -> Any:
+    """With underscores, as the 2017 tools have it, or with dashes."""
+    return typer.Option(*dict.fromkeys((f"--{name}", f"--{name.replace('_', '-')}")), help=help)
 
 
 def own_dataset(model: str) -> str:

@@ -86,7 +86,7 @@ kit.defend(classify)
 '''
 
 
-def write_starter(arena: Arena, kind: str, name: str, model: str | None) -> Path:
+def write_starter(arena: Arena, kind: str, name: str, model: str | None, *, tf_slim: bool) -> Path:
     """Returns its script."""
     try:
         kind = parse_kind({"type": "targeted_attack" if kind == "targeted" else kind})
@@ -101,8 +101,13 @@ def write_starter(arena: Arena, kind: str, name: str, model: str | None) -> Path
     if outer := next((place for place in folder.parents[: len(parts) - 1] if (place / METADATA).exists()), None):
         raise ArenaError(f"{outer} is an entry, and would hide one inside it; choose another name")
 
-    keys = _model_keys(arena, model, "madry" if kind == "defense" else "standard")
     script = folder / ("defense.py" if kind == "defense" else "attack.py")
+    if tf_slim:
+        if model:
+            raise ArenaError(f"a tf-slim entry lists its checkpoints in its {METADATA}, not in --model")
+        shutil.copytree(Path(__file__).with_name("examples") / kind, folder, copy_function=shutil.copyfile)
+        return script
+    keys = _model_keys(arena, model, "madry" if kind == "defense" else "standard")
     folder.mkdir(parents=True)
     if model and Path(model).is_file():
         shutil.copyfile(model, folder / Path(model).name)

@@ -76,7 +76,7 @@ def train(
                 learner.restore(progress.learner)
                 warn(f"{news} Rolling it back, and going on with {2 * current.attack_steps} attack steps.")
                 continue
-            leads = is_best(latest, progress.history, data.held_out[1])
+            leads = is_best(latest, progress.history, data.held_out[1], recipe)
             progress.history.append(latest)
             progress.learner = learner.state()
             if leads:

@@ -12,6 +12,7 @@ MethodName = Literal[
     "gair-rst", "manifold",
 ]  # fmt: skip
 NEEDS_EXTRA = ("rst",)
+REWEIGHTED = ("gairat", "gair-fat", "gair-rst")
 UNDER_NOISE = ("rst-stab", "noise")
 WITHOUT_ATTACK = ("standard", "manifold", *UNDER_NOISE)
 
@@ -36,6 +37,7 @@ class Recipe:
     weight_decay: Annotated[float, About("Decoupled for muon, where 0.1 is usual.", 0)] = 5e-4
     average: Annotated[float, About("Keep a moving average of the weights, over this many epochs.", 0)] = 0.0
     label_smoothing: Annotated[float, About("Of cross-entropy.", 0, 1)] = 0.0
+    loss_power: Annotated[float, About("q of the loss (1 - p^q) / q, which gives up on hopeless images.", 0, 1)] = 0.0
 
     shift: Annotated[int, About("Move images at random by up to this many pixels.", 0)] = 0
     flip: Annotated[bool, About("Mirror images at random.")] = False
@@ -46,6 +48,7 @@ class Recipe:
     eps_ramp: Annotated[str, About("The share of eps by epoch, as 10:0.25,35:1; straight lines between.")] = "1"
     steps: Annotated[int | None, About("Of the inner attack. Default: 10; for fast-fgsm 1.", 1)] = None
     step_size: Annotated[float | None, About("Default: 2.5 eps / steps, and at most 1.25 eps.", 0, 1)] = None
+    attack_loss: Annotated[Literal["ce", "margin"], About("Except in TRADES and RST.")] = "ce"
     attack_start: Annotated[Literal["random", "zero", "previous"], About("Except in TRADES and RST.")] = "random"
 
     tau: Annotated[str, About("FAT's steps past the first mistake, by epoch, as 0,51:1,91:2.")] = "0"

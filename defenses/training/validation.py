@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ... import attacks, models
-from .recipe import UNDER_NOISE, WITHOUT_ATTACK, Recipe
+from .recipe import REWEIGHTED, UNDER_NOISE, WITHOUT_ATTACK, Recipe
 
 ATTACK_STEPS = 10
 CHANCE_SPREADS = 3  # a smaller fall could be luck on a small held-out set
@@ -44,7 +44,10 @@ def accuracies(model: nn.Module, pixels: Tensor, labels: Tensor, recipe: Recipe)
     return clean, (models.predict(model, changed) == answers).sum().item() / len(labels) if len(answers) else 0.0
 
 
-def is_best(latest: Epoch, history: list[Epoch], labels: Tensor) -> bool:
+def is_best(latest: Epoch, history: list[Epoch], labels: Tensor, recipe: Recipe) -> bool:
+    if recipe.method in REWEIGHTED and latest.epoch >= recipe.first_reweighted_epoch:
+        # Or whoever asks for GAIRAT could be handed its burn-in, which is another method.
+        history = [earlier for earlier in history if earlier.epoch >= recipe.first_reweighted_epoch]
     return all(_merit(latest, labels) >= _merit(earlier, labels) for earlier in history)
 
 

@@ -42,7 +42,7 @@ def _from_table(table: Path, records: list[Record], class_names: dict[int, str] 
     listed: dict[Path, Record] = {}
     for record in records:
         image_id = record.text("ImageId")
-        name = image_id.removeprefix(f"{folder.name}/")
+        name = image_id.removeprefix("./").removeprefix(f"{folder.name}/")
         matches = by_name.get(name) or by_name.get(name.lower(), [])
         matches = [path for path in matches if name in (path.name, path.stem)] or matches
         if len(matches) != 1:

@@ -17,7 +17,7 @@ SURELY_IN_TIME, SURELY_LATE = 0.7, 3.0  # shares of the limit; a projection betw
 
 @dataclass(frozen=True)
 class Finding:
-    level: Literal["ok", "warning", "loses"]
+    level: Literal["ok", "note", "warning", "loses"]
     text: str
     remedy: str = ""
     log: str = ""
@@ -31,7 +31,7 @@ def findings(trial: Trial, images: int) -> Iterator[Finding]:
         yield Finding("loses", f"it can't be started: {player.detail}", REMEDIES[player.verdict])
         return
     if player.detail:
-        yield Finding("warning", player.detail)
+        yield Finding("note", player.detail)
     chosen = list(range(min(images, trial.full_size)))
     is_defense = player.kind == "defense"
     high, low = (None, None) if is_defense else (max(sources.epsilons), min(sources.epsilons))

@@ -56,7 +56,7 @@ class Trial:
 def open_trial(arena: Arena, found: Found) -> Iterator[Trial]:
     settings, slot = arena.settings, machine_slots(arena.settings.limits, 1)[0]
     with tempfile.TemporaryDirectory(prefix="advarena-") as folder, open_store(Path(folder), write=True) as store:
-        player, entry = read_entry(found, store, settings)
+        player, entry = read_entry(found, store, settings, slot.gpu is not None)
         # No more images are read than the largest job would hold.
         most = DEFENSE_RUN_IMAGES if player.kind == "defense" else settings.batch_size * len(set(settings.epsilons))
         count = min(most, settings.images or len(load_dataset(settings, arena.root).listing.ids))
@@ -64,4 +64,4 @@ def open_trial(arena: Arena, found: Found) -> Iterator[Trial]:
         sources = current_sources(sample, store)
         training_set = current_training_set(sample, store, sources)
         record = Round(settings=settings, sources=sources, players=[player], runtime="", training_set=training_set)
-        yield Trial(player, entry, record, store, Worker(arena, store.blobs, slot), slot)
+        yield Trial(player, entry, record, store, Worker(arena, store.blobs, slot, [entry] if entry else []), slot)

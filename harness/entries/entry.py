@@ -5,14 +5,17 @@ from dataclasses import asdict, dataclass
 from ..errors import HarnessError, InvalidEntry
 from ..files import some_of
 from ..hashing import digest
+from ..sandbox.engine import resolve_image
 from ..settings import Settings
 from ..store import CLEAN, Player, Store
 from ..text import printable
 from .archives import read_archive
+from .containers import choose_image
 from .contents import Contents
 from .discovery import Found
 from .folders import read_folder
 from .metadata import parse_kind, parse_metadata, read_keys
+from .requirements import install_requirements
 from .weights import HubModel, fetch
 
 
@@ -23,6 +26,8 @@ class Entry:
     contents: Contents
     entry_point: str
     weights: list[HubModel]
+    packages: dict[str, str]  # what its requirements added, by path and digest
+    image: str | None  # a digest, or None under bubblewrap
 
 
 def read_contents(found: Found, store: Store) -> tuple[Contents, str]:
@@ -34,7 +39,7 @@ def read_contents(found: Found, store: Store) -> tuple[Contents, str]:
     return contents, digest(contents.files, contents.links, sorted(contents.folders))
 
 
-def read_entry(found: Found, store: Store, settings: Settings) -> tuple[Player, Entry | None]:
+def read_entry(found: Found, store: Store, settings: Settings, has_gpu: bool = False) -> tuple[Player, Entry | None]:
     player = Player(name=found.name, team=found.team)
     try:
         contents, player.digest = read_contents(found, store)
@@ -43,12 +48,18 @@ def read_entry(found: Found, store: Store, settings: Settings) -> tuple[Player, 
             raise InvalidEntry(f"the name {CLEAN!r} stands for the untouched images; rename the entry")
         player.kind = parse_kind(keys)
         metadata = parse_metadata(keys, contents)
+        image_name, note = choose_image(metadata, settings, has_gpu)
+        image = resolve_image(image_name) if image_name else None
+        # An image that the entry chose is its whole runtime, and may hold any Python.
+        has_own_runtime = image_name not in (None, settings.docker.default)
+        packages = {} if has_own_runtime else install_requirements(contents, store, settings.package_index)
         weights = [fetch(name, store) for name in metadata.weights]
     except (InvalidEntry, HarnessError, OSError) as error:
         player.verdict = "invalid" if isinstance(error, InvalidEntry) else "harness_error"
         player.detail = printable(str(error))
         return player, None
-    if escaping := contents.escaping_links():
-        player.detail = printable(f"links that leave the entry were left out: {some_of(escaping)}")
-    key = digest(player.digest, [asdict(model) for model in weights])
-    return player, Entry(found.name, key, contents, metadata.entry_point, weights)
+    escaping = some_of(contents.escaping_links())
+    notes = (note, escaping and f"links that leave the entry were left out: {escaping}")
+    player.detail, player.image = printable("; ".join(filter(None, notes))), image
+    key = digest(player.digest, [asdict(model) for model in weights], packages, image)
+    return player, Entry(found.name, key, contents, metadata.entry_point, weights, packages, image)

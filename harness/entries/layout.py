@@ -10,6 +10,7 @@ from .entry import Entry
 
 MOUNT = "/entry"
 HUB_CACHE = f"{MOUNT}/hub"
+PACKAGES = f"{MOUNT}/packages"
 # Each job gets a writable copy of this much. Larger files are links to one read-only copy.
 COPIED_BYTES = 16 * 2**20
 PAGE = 4096
@@ -43,6 +44,8 @@ def lay_out(entry: Entry, blobs: Blobs, folder: Path) -> Layout:
         (code / name).parent.mkdir(parents=True, exist_ok=True)
         (code / name).symlink_to(entry.contents.links[name])
 
+    for name, digest in entry.packages.items():
+        _hard_link(blobs.path(digest), shared / "packages" / name)
     for model in entry.weights:  # in the layout of the hub client's cache, where it looks when it is offline
         cache = shared / "hub" / f"models--{model.repository.replace('/', '--')}"
         for name, digest in model.files.items():
@@ -64,7 +67,7 @@ def _command(entry_point: str, first_line: bytes) -> list[str]:
     first_line = _with_unix_line_ends(".sh", first_line).partition(b"\0")[0]
     interpreter = os.fsdecode(first_line[2:]).strip().split(maxsplit=1) if first_line.startswith(b"#!") else []
     if interpreter and Path(interpreter[0]).name in ("python", "python3"):
-        interpreter[0] = "python"  # the path is one from the author's machine
+        interpreter[0] = Path(interpreter[0]).name  # the path is one from the author's machine
     return [*(interpreter or ["bash"]), script]
 
 

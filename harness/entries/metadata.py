@@ -21,6 +21,8 @@ HUB_NAME = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}(@[0-9a-f]{40})?", re.ASCII
 class Metadata:
     entry_point: str
     weights: tuple[str, ...]
+    container: str | None
+    container_gpu: str | None
 
 
 def read_keys(contents: Contents, blobs: Blobs) -> dict[str, Any]:
@@ -65,4 +67,5 @@ def parse_metadata(keys: dict[str, Any], contents: Contents) -> Metadata:
         raise InvalidEntry(f'{METADATA}: "weights" must list hub models, as ["timm/resnet18.a1_in1k"]')
     if len(weights) > MAX_WEIGHTS:
         raise InvalidEntry(f'{METADATA}: "weights" names more than {MAX_WEIGHTS} models')
-    return Metadata(entry_point, tuple(weights))
+    images = (str(keys[key])[:255] if keys.get(key) else None for key in ("container", "container_gpu"))
+    return Metadata(entry_point, tuple(weights), *images)

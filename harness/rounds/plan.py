@@ -8,6 +8,7 @@ from ..entries import Entry
 from ..hashing import digest, shuffled
 from ..settings import Limits
 from ..store import CLEAN, Kind, Result, Round
+from .runtime import library_digest
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Plan:
 
     def __init__(self, record: Round, entries: list[Entry], has_gpu: bool) -> None:
         self.record, self.sources, self.has_gpu = record, record.sources, has_gpu
+        self.entries, self.library = entries, library_digest()
         self.kinds = {player.name: player.kind for player in record.players if player.kind}
         self.attacks = [entry for entry in entries if self.kinds[entry.name] != "defense"]
         self.defenses = [entry for entry in entries if self.kinds[entry.name] == "defense"]
@@ -128,7 +130,7 @@ class Plan:
             "seed": settings.seed,
             "seconds": limits.seconds,
         }
-        runtime = (self.record.runtime, self.has_gpu)
+        runtime = (self.library if entry.image else self.record.runtime, self.has_gpu)
         inputs = (epsilon, targets, self.record.training_set)
         key = digest(entry.key, images.digest, inputs, facts, limits.model_dump(), runtime)
         return Task(key, entry, self.kinds[entry.name], opponent, part, images, limits, facts, *inputs)

@@ -57,10 +57,11 @@ def prepare_job(
             runtime.MOUNT: staged,
             **({training_set.MOUNT: blobs.path(task.training_set)} if task.training_set else {}),
         },
-        environment=runtime.environment(task.limits),
+        environment=runtime.environment(task.limits, in_image=task.entry.image is not None),
         output_folder=output_folder,
         outputs=outputs,
         max_output_bytes=most,
         limits=task.limits,
         slot=slot,
+        image=task.entry.image,
     )

@@ -56,7 +56,7 @@ def run_round(
     with open_store(arena.state, write=True) as store:
         schedule = _begin(arena, store, slots, notify, rejudge, only)
         # Before the commit, so that a machine that can't run jobs leaves the last round's tables as they were.
-        worker = Worker(arena, store.blobs, slots[0]) if schedule.queue else None
+        worker = Worker(arena, store.blobs, slots[0], schedule.plan.entries) if schedule.queue else None
         store.commit()
         if worker:
             if jobs and len(slots) < jobs:
@@ -99,6 +99,7 @@ def _begin(
     only: Collection[str] | None,
 ) -> Schedule:
     """The new round is in the store, uncommitted."""
+    has_gpu = slots[0].gpu is not None
     settings, found = arena.settings, discover(arena.submissions)
     look_up_all(settings.exclude, (item.name for item in found), "entry for `exclude` called")
     again = look_up_all(rejudge, (item.name for item in found), "entry")
@@ -108,7 +109,7 @@ def _begin(
     read = [
         (Player(name=item.name, team=item.team), None)
         if is_excluded(item.name, settings)
-        else read_entry(item, store, settings)
+        else read_entry(item, store, settings, has_gpu)
         for item in found
         if only is None or item.name in only
     ]
@@ -126,7 +127,7 @@ def _begin(
     store.forget_results_of(again)
     store.begin_round(record)
     entries = [entry for _, entry in read if entry and entry.name not in benched]
-    return Schedule(Plan(record, entries, has_gpu=slots[0].gpu is not None), store)
+    return Schedule(Plan(record, entries, has_gpu), store)
 
 
 def _describe(sources: Sources, *, is_public: bool) -> str:

@@ -7,7 +7,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..entries.layout import HUB_CACHE
+from ..entries.layout import HUB_CACHE, PACKAGES
 from ..files import open_to_all, place
 from ..hashing import digest
 from ..sandbox import host
@@ -19,7 +19,7 @@ STAGED = {
     "models": ("**/*.py", "weights/*/*.safetensors"),
     "attacks": ("**/*.py",),
     "defenses": ("**/*.py",),
-    "submissions": ("__init__.py", "kit.py"),
+    "submissions": ("__init__.py", "kit.py", "slim.py"),
 }
 THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -33,9 +33,11 @@ def package_folder(name: str) -> Path:
 
 def runtime_digest() -> str:
     """Any installed package can change what an entry does, so all of their versions count."""
-    packages = [path.name for folder in host.site_folders() for path in folder.glob("*.*-info")]
-    library = {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in _library_files().items()}
-    return digest(sys.version, sorted(name for name in packages if not name.startswith("advarena-")), library)
+    return digest(sys.version, host.installed_packages(), library_digest())
+
+
+def library_digest() -> str:
+    return digest({name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in _library_files().items()})
 
 
 def stage(folder: Path) -> None:
@@ -51,17 +53,20 @@ def stage(folder: Path) -> None:
     (folder / "bin").mkdir()
     for name in ("python", "python3"):
         place(folder / "bin" / name, f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'.encode(), 0o755)
+    (folder / "image-bin").mkdir()
+    place(folder / "image-bin" / "python", b'#!/bin/sh\nexec python3 "$@"\n', 0o755)  # for images without the bare name
     open_to_all(folder)
 
 
-def environment(limits: Limits) -> dict[str, str]:
-    """All of it: nothing is inherited from the organiser's."""
+def environment(limits: Limits, *, in_image: bool = False) -> dict[str, str]:
+    """Nothing is inherited from the organiser's. In an image, the search paths come after its own."""
+    programs = f"{MOUNT}/bin:{PACKAGES}/bin:{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin"
     return {
-        "PATH": f"{MOUNT}/bin:{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
+        "PATH": f"{MOUNT}/image-bin:/tmp/.local/bin" if in_image else programs,
         "HOME": "/tmp",
         "USER": "entrant",
         "LANG": "C.UTF-8",
-        "PYTHONPATH": ":".join([f"{MOUNT}/lib", *map(str, host.extra_site_folders())]),
+        "PYTHONPATH": ":".join([f"{MOUNT}/lib", PACKAGES, *map(str, () if in_image else host.extra_site_folders())]),
         "PYTHONUNBUFFERED": "1",  # so that a job that is killed has its log
         "HF_HUB_OFFLINE": "1",
         "HF_HUB_CACHE": HUB_CACHE,

@@ -10,7 +10,8 @@ from ..datasets import locate
 from ..entries import Entry
 from ..entries.layout import Layout, lay_out
 from ..public_data import data_folder
-from ..sandbox import Cancelled, Slot, open_sandbox
+from ..sandbox import Cancelled, Sandbox, Slot
+from ..sandbox.bubblewrap import Bubblewrap
 from ..store import Blobs, Result
 from ..text import printable
 from . import runtime
@@ -23,15 +24,21 @@ TRIES = 3
 
 
 class Worker:
-    def __init__(self, arena: Arena, blobs: Blobs, slot: Slot) -> None:
+    def __init__(self, arena: Arena, blobs: Blobs, slot: Slot, entries: list[Entry]) -> None:
         """Raises HarnessError if the sandbox doesn't work, before any entry can be blamed for that."""
         assert blobs.scratch
         self.blobs, self.scratch = blobs, blobs.scratch
         self.cancel = Event()
-        self.sandbox = open_sandbox(arena.settings.sandbox, _secrets(arena))
         self.staged = self.scratch / "runtime"
         runtime.stage(self.staged)
-        probe(self.sandbox, self.staged, slot)
+        self.sandboxes: dict[bool, Sandbox] = {}  # by whether it runs images
+        if any(entry.image is None for entry in entries):
+            self.sandboxes[False] = Bubblewrap(_secrets(arena))
+            probe(self.sandboxes[False], self.staged, slot)
+        if any(entry.image for entry in entries):
+            from ..sandbox.containers import Containers  # the SDK is slow to import
+
+            self.sandboxes[True] = Containers(self.scratch)
         self._layouts: dict[str, Layout] = {}
         self._laying_out = Lock()
 
@@ -51,7 +58,7 @@ class Worker:
         # The folder's name shows in the job's mount table, so it is a random one.
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             job = prepare_job(task, inputs, self._layout(task.entry), self.staged, slot, Path(folder), self.blobs)
-            outcome = self.sandbox.run(job, self.cancel)
+            outcome = self.sandboxes[job.image is not None].run(job, self.cancel)
         return judge(task, job, outcome, inputs, self.blobs)
 
     def _layout(self, entry: Entry) -> Layout:

@@ -1,6 +1,5 @@
-"""Running untrusted code: one blocking call, job in and outcome out."""
+"""Running untrusted code: one blocking call, job in and outcome out. No back end runs it bare."""
 
-from .choice import open_sandbox
 from .job import Cancelled, Job, Outcome, Sandbox, Slot
 
-__all__ = ["Cancelled", "Job", "Outcome", "Sandbox", "Slot", "open_sandbox"]
+__all__ = ["Cancelled", "Job", "Outcome", "Sandbox", "Slot"]

@@ -1,27 +1,36 @@
-"""The bubblewrap back end: supervising a job from its start to its outcome."""
+"""The bubblewrap back end."""
 
+import json
 import os
+import resource
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from threading import Event
-from time import monotonic
 
 from ..errors import HarnessError
-from ..settings import format_size
-from . import cgroups, filesystem, usage
-from .capture import CappedLog, read_outputs
-from .job import Cancelled, Ending, Job, Outcome
-from .launch import Launched, launch, wait_readable
+from . import cgroups, filesystem, seccomp
+from .cgroups import Cgroup
+from .job import Job, Outcome
+from .supervision import (
+    PREPARE,
+    Launched,
+    closing_descriptor,
+    held_limits,
+    is_startable,
+    job_user,
+    read_until,
+    supervise,
+)
 
-TICK_SECONDS = 0.05
-CHUNK = 2**16
+GATE = PREPARE + 'read -r go && exec "$@" </dev/null'
 
 
 class Bubblewrap:
     def __init__(self, secrets: Iterable[Path], *, use_cgroups: bool = True) -> None:
+        """`secrets` stay out of sight even where they lie inside a folder that jobs need."""
         program = shutil.which("bwrap")
         if program is None:
             raise HarnessError(
@@ -37,75 +46,89 @@ class Bubblewrap:
         with ExitStack() as stack:
             parent = self.cgroup_parent
             cgroup = stack.enter_context(cgroups.limited_cgroup(parent, job.limits)) if parent else None
-            arguments = filesystem.job_arguments(job, self.host_arguments, self.sized)
-            sandbox = launch(stack, self.program, arguments, job, cgroup)
-            if not sandbox.startable:
-                return Outcome("not_started", 127, 0.0, b"", self._limits(job))
-
-            # Held open, these folders stay readable after the sandbox is gone.
-            scratch = {name: _hold(stack, sandbox.root + name) for name in filesystem.scratch_folders(job)}
-            shared_memory, proc = (_hold(stack, sandbox.root + name) for name in ("/dev/shm", "/proc"))
-
-            def broken_limit() -> Ending | None:
-                on_disk = usage.stored_bytes(scratch.values())
-                if on_disk >= job.limits.disk:
-                    return "out_of_disk"
-                if cgroup:
-                    return "out_of_memory" if cgroup.ran_out_of_memory() else None
-                allowed = job.limits.memory - on_disk - usage.stored_bytes([shared_memory])
-                return "out_of_memory" if usage.processes_exceed(proc, allowed) else None
-
-            log = CappedLog(job.limits.log)
-            ending, seconds = _supervise(sandbox, log, job.limits.seconds, broken_limit, cancel)
-            sandbox.kill()
-            exit_code = sandbox.process.wait()
-            while chunk := os.read(sandbox.output, CHUNK):
-                log.add(chunk)
-            if ending == "exited":
-                ending = broken_limit() or ending
-            if ending == "exited" and exit_code < 0:  # the job can't signal bubblewrap, so somebody else did
-                raise HarnessError(f"the sandbox was killed from outside, by signal {-exit_code}")
-            outputs = read_outputs(scratch[job.output_folder], job)
-            return Outcome(ending, exit_code, seconds, log.content(), self._limits(job), *outputs)
-
-    def _limits(self, job: Job) -> dict[str, str]:
-        limits = job.limits
-        return {
-            "seconds": f"{limits.seconds:g} (watchdog)",
-            "memory": f"{format_size(limits.memory)} ({'cgroup' if self.cgroup_parent else 'watchdog'})",
-            "cpus": f"{len(job.slot.cores)} (fixed affinity)",
-            "processes": f"{limits.processes} ({'cgroup' if self.cgroup_parent else 'rlimit'})",
-            "disk": f"{format_size(limits.disk)} ({'tmpfs size and ' if self.sized else ''}watchdog)",
-            "log": f"{format_size(limits.log)} (cut in the middle)",
-        }
+            mounts = filesystem.job_arguments(job, self.host_arguments, self.sized)
+            return supervise(_launch(stack, self.program, mounts, job, cgroup, self.sized), job, cancel)
 
 
-def _supervise(
-    sandbox: Launched, log: CappedLog, seconds: float, broken_limit: Callable[[], Ending | None], cancel: Event
-) -> tuple[Ending, float]:
-    with ExitStack() as stack:
-        exited = os.pidfd_open(sandbox.process.pid)
-        stack.callback(os.close, exited)
-        started = checked = monotonic()
-        sandbox.go()
-        while True:
-            ready = wait_readable([exited, sandbox.output], min(TICK_SECONDS, started + seconds - monotonic()))
-            now = monotonic()
-            if sandbox.output in ready:
-                log.add(os.read(sandbox.output, CHUNK))
-            if cancel.is_set():
-                raise Cancelled
-            if exited in ready:
-                return "exited", now - started
-            if now - started >= seconds:
-                return "timeout", now - started
-            if now - checked >= TICK_SECONDS:
-                checked = now
-                if ending := broken_limit():
-                    return ending, now - started
+def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: Cgroup | None, sized: bool) -> Launched:
+    """`stack` ends the sandbox. It must close in this thread, whose death is what --die-with-parent watches."""
+    uid = job_user(job)
+    until_sent = stack.enter_context(ExitStack())
+    with ExitStack() as theirs:
+        arguments_in, arguments = _pipe(theirs, until_sent)
+        gate_in, gate = _pipe(theirs, stack)
+        info, info_out = _pipe(stack, theirs)
+        output, output_out = _pipe(stack, theirs)
+        os.fchmod(output_out, 0o666)  # or a dropped user could not write to /dev/stderr
+        account = f"entrant:x:{uid}:{uid}::/tmp:/bin/bash\n".encode()
+        passwd, syscalls = (_in_memory(theirs, content) for content in (account, seccomp.program()))
+        options = [*_isolation(), *mounts, "--perms", "644", "--file", str(passwd), "/etc/passwd"]
+        options += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/code"]
+        options += ["--seccomp", str(syscalls), "--info-fd", str(info_out)]
+        for name, value in job.environment.items():
+            options += ["--setenv", name, value]
+        process = subprocess.Popen(
+            [bwrap, "--args", str(arguments_in), "--", *_command(job, uid, cgroup)],
+            stdin=gate_in,
+            stdout=output_out,
+            stderr=output_out,
+            pass_fds=(arguments_in, info_out, passwd, syscalls),
+            env={},
+            start_new_session=True,  # Ctrl-C is for the harness; reaching the job, it would look like a crash
+        )
+    stack.callback(process.wait)
+    stack.callback(process.kill)
+
+    # Bubblewrap is still waiting for its arguments, so all that it starts inherits these.
+    os.sched_setaffinity(process.pid, job.slot.cores)
+    resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
+    if cgroup:
+        cgroup.add(process.pid)
+    with until_sent, suppress(BrokenPipeError), os.fdopen(arguments, "wb", closefd=False) as file:
+        file.write(b"".join(os.fsencode(option) + b"\0" for option in options))
+
+    startable = is_startable(output)
+    return Launched(
+        init=json.loads(read_until(info, b"}"))["child-pid"],
+        startable=startable,
+        output=output,
+        ended=[closing_descriptor(stack, os.pidfd_open(process.pid))],
+        go=lambda: os.write(gate, b"\n"),
+        exit_code=lambda: code if (code := process.wait()) >= 0 else None,  # the job can't signal bubblewrap
+        scratch=filesystem.scratch_folders(job),
+        cgroup=cgroup,
+        limits=held_limits(job, by_cgroup=cgroup is not None, sized=sized),
+    )
 
 
-def _hold(stack: ExitStack, folder: str) -> int:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+def _isolation() -> list[str]:
+    options = ["--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
+    options += ["--hostname", "localhost", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+    if os.geteuid() != 0:
+        return [*options, "--unshare-user"]
+    # A user namespace would only disguise root. These three let setpriv become a real, powerless user instead.
+    return [*options, "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP"]
+
+
+def _command(job: Job, uid: int, cgroup: Cgroup | None) -> list[str]:
+    command = ["/bin/sh", "-c", GATE, "sandbox", *job.command]
+    if cgroup is None:  # set inside, where it counts this job's processes alone
+        command = ["/usr/bin/prlimit", f"--nproc={job.limits.processes}", "--", *command]
+    if os.geteuid() == 0:
+        drop = [f"--reuid={uid}", f"--regid={uid}", "--clear-groups", "--inh-caps=-all", "--bounding-set=-all"]
+        command = ["/usr/bin/setpriv", *drop, "--", *command]
+    return command
+
+
+def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
+    read_end, write_end = os.pipe()
+    reader.callback(os.close, read_end)
+    writer.callback(os.close, write_end)
+    return read_end, write_end
+
+
+def _in_memory(stack: ExitStack, content: bytes) -> int:
+    descriptor = os.memfd_create("advarena")
     stack.callback(os.close, descriptor)
+    os.pwrite(descriptor, content, 0)
     return descriptor

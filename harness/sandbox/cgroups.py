@@ -32,17 +32,29 @@ class Cgroup:
     def unified(self) -> bool:
         return self.memory == self.pids
 
+    @property
+    def memory_limit(self) -> Path:
+        return self.memory / ("memory.max" if self.unified else "memory.limit_in_bytes")
+
+    def enforces(self, limits: Limits) -> bool:
+        wanted = {self.memory_limit: limits.memory, self.pids / "pids.max": limits.processes}
+        values = {file: file.read_text().strip() for file in wanted if file.exists()}
+        return all(values.get(file, "").isdigit() and int(values[file]) <= most for file, most in wanted.items())
+
     def add(self, pid: int) -> None:
         for folder in self.folders:
             (folder / "cgroup.procs").write_text(str(pid))
 
     def ran_out_of_memory(self) -> bool:
-        events = (self.memory / ("memory.events" if self.unified else "memory.oom_control")).read_text()
+        try:
+            events = (self.memory / ("memory.events" if self.unified else "memory.oom_control")).read_text()
+        except OSError:  # a container's group goes with it
+            return False
         return re.search(r"^oom_kill [1-9]", events, re.MULTILINE) is not None
 
 
-def own_cgroup() -> Cgroup:
-    lines = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
+def cgroup_of(process: int | str = "self") -> Cgroup:
+    lines = (line.split(":", 2) for line in Path(f"/proc/{process}/cgroup").read_text().splitlines())
     paths = {controllers: path.lstrip("/") for _, controllers, path in lines}
     if "memory" in paths and "pids" in paths:
         return Cgroup(ROOT / "memory" / paths["memory"], ROOT / "pids" / paths["pids"])
@@ -51,16 +63,17 @@ def own_cgroup() -> Cgroup:
 
 def memory_ceiling() -> int | None:
     """The tightest limit on this process itself, as in a container or a batch job."""
-    own = own_cgroup()
-    name = "memory.max" if own.unified else "memory.limit_in_bytes"
-    files = (folder / name for folder in (own.memory, *own.memory.parents) if folder.is_relative_to(ROOT))
+    own = cgroup_of()
+    files = (
+        folder / own.memory_limit.name for folder in (own.memory, *own.memory.parents) if folder.is_relative_to(ROOT)
+    )
     values = (file.read_text().strip() for file in files if os.access(file, os.R_OK))
     return min((int(value) for value in values if value.isdigit()), default=None)
 
 
 def usable_parent() -> Cgroup | None:
     """Where jobs' groups can be made, found by trying."""
-    own = own_cgroup()
+    own = cgroup_of()
     # Under v2, a group that holds processes can't have limited children, so ours go beside it.
     parent = Cgroup(own.memory.parent, own.pids.parent) if own.unified and own.memory != ROOT else own
     if not all(os.access(folder / "cgroup.procs", os.W_OK) for folder in parent.folders):
@@ -83,7 +96,7 @@ def limited_cgroup(parent: Cgroup, limits: Limits) -> Iterator[Cgroup]:
             stack.callback(_remove, folder)
             stack.enter_context(_claimed(folder))
         (group.pids / "pids.max").write_text(str(limits.processes))
-        (group.memory / ("memory.max" if group.unified else "memory.limit_in_bytes")).write_text(str(limits.memory))
+        group.memory_limit.write_text(str(limits.memory))
         swap, allowed = ("memory.swap.max", 0) if group.unified else ("memory.memsw.limit_in_bytes", limits.memory)
         if (group.memory / swap).exists():
             (group.memory / swap).write_text(str(allowed))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from . import host
 from .job import Job
+from .supervision import CODE_SOURCE
 
-CODE_SOURCE = "/.code"
 GPU_CONTROL_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools")
 
 

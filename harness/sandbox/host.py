@@ -20,6 +20,12 @@ def site_folders() -> list[Path]:
     return [Path(path) for path in sys.path if Path(path).name in SITE_FOLDERS and Path(path).is_dir()]
 
 
+def installed_packages() -> list[str]:
+    """With their versions. Our own is left out, since entries get a staged copy of it."""
+    names = (path.name for folder in site_folders() for path in folder.glob("*.*-info"))
+    return sorted(name for name in names if not name.startswith("advarena-"))
+
+
 def extra_site_folders() -> list[Path]:
     """Those that a job's Python would not find by itself, such as the one that `pip install --user` fills."""
     own = [prefix / "lib" for prefix in _prefixes()]

@@ -33,6 +33,7 @@ class Job:
     max_output_bytes: int  # of each
     limits: Limits
     slot: Slot
+    image: str | None = None  # a digest, for the container back end
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A system-call filter for what namespaces leave open, as a classic BPF program."""
+"""A system-call filter for what namespaces leave open, as a classic BPF program and as an engine's profile."""
 
 import errno
 import platform
@@ -13,6 +13,9 @@ NUMBERS = {
     "request_key": (249, 218),
     "keyctl": (250, 219),
     "ptrace": (101, 117),
+    "bpf": (321, 280),
+    "perf_event_open": (298, 241),
+    "userfaultfd": (323, 282),
     "io_uring_setup": (425, 425),
     "clone3": (435, 435),
     "sched_setaffinity": (203, 122),
@@ -27,6 +30,9 @@ ANSWERS = {
     "keyctl": errno.ENOSYS,
     "io_uring_setup": errno.ENOSYS,
     "ptrace": errno.EPERM,
+    "bpf": errno.EPERM,
+    "perf_event_open": errno.EPERM,
+    "userfaultfd": errno.EPERM,
     "clone3": errno.ENOSYS,  # a filter can't read its flags; libc falls back to clone
     "sched_setaffinity": 0,  # "succeeds" and does nothing: the job keeps to its cores, and libraries don't complain
 }
@@ -57,6 +63,19 @@ def program() -> bytes:
         code += [_step(IF_EQUAL, NUMBERS[call][column], 0, 4), _step(LOAD, FIRST_ARGUMENT_OFFSET)]
         code += [_step(test, value, 0, 1), _fail(errno.EPERM), _step(RETURN, ALLOW)]
     return b"".join([*code, _step(RETURN, ALLOW)])
+
+
+def profile() -> dict[str, object]:
+    def refuse(call: str, answer: int, *conditions: dict[str, object]) -> dict[str, object]:
+        return {"names": [call], "action": "SCMP_ACT_ERRNO", "errnoRet": answer, "args": conditions}
+
+    def masked(mask: int, value: int) -> dict[str, object]:
+        return {"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": mask, "valueTwo": value}
+
+    rules = [refuse(call, answer) for call, answer in ANSWERS.items()]
+    rules += [refuse(call, errno.EPERM, masked(CLONE_NEWUSER, CLONE_NEWUSER)) for call in ("unshare", "clone")]
+    rules += [refuse("socket", errno.EPERM, masked(0xFFFFFFFF, AF_VSOCK))]
+    return {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": rules}
 
 
 def _step(operation: int, value: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:

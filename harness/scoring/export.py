@@ -27,15 +27,15 @@ def as_json(standings: Standings) -> dict[str, Any]:
     return tracks(standings.entries) | {"teams": tracks(standings.teams)}
 
 
-def write_csv(file: IO[str], header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    writer = csv.writer(file, lineterminator="\n")
+def write_csv(file: IO[str], header: Sequence[object], rows: Iterable[Sequence[object]], line_end: str = "\n") -> None:
+    writer = csv.writer(file, lineterminator=line_end)
     writer.writerow(map(spreadsheet_cell, header))
     writer.writerows(map(spreadsheet_cell, row) for row in rows)
 
 
-def save_csv(path: Path, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+def save_csv(path: Path, header: Sequence[object], rows: Iterable[Sequence[object]], line_end: str = "\n") -> None:
     text = io.StringIO()
-    write_csv(text, header, rows)
+    write_csv(text, header, rows, line_end)
     write_atomically(path, text.getvalue())
 
 
@@ -61,7 +61,8 @@ def provenance(matches: Matches) -> dict[str, Any]:
     record, sources = matches.record, matches.record.sources
     return {
         "advarena": metadata.version("advarena"),
-        "settings": record.settings.model_dump(),
+        # An index's address may hold a password.
+        "settings": record.settings.model_dump(exclude={"package_index"}),
         "dataset": {"name": sources.dataset, "images": len(sources.ids), "digest": digest(sources.model_dump())},
         "training_set": record.training_set,
         "runtime": record.runtime,

@@ -86,6 +86,8 @@ def _stale_causes(arena: Arena, store: Store, record: Round, found: dict[str, Fo
         causes.append(f"the dataset can't be read any more ({error})")
     if (arena.settings.limits, arena.settings.seed) != (record.settings.limits, record.settings.seed):
         causes.append("the limits or the seed changed since the last run")
+    if (arena.settings.sandbox, arena.settings.docker) != (record.settings.sandbox, record.settings.docker):
+        causes.append("the sandbox or its images changed since the last run")
     if runtime_digest() != record.runtime:
         causes.append("the installed libraries changed since the last run")
     return causes

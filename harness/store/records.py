@@ -50,6 +50,7 @@ class Player(BaseModel):
     team: str
     kind: Kind | None = None
     digest: str | None = None
+    image: str | None = None  # the digest of its container's
     verdict: Verdict | None = None
     detail: str = ""
 

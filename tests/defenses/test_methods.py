@@ -47,6 +47,11 @@ def test_madry_and_fast_fgsm_reach_the_worst_corner():
     torch.testing.assert_close(loss(*problem, "fast-fgsm", step_size=None), expected)
 
 
+def test_a_loss_power_bounds_the_loss():
+    expected = (1 - torch.sigmoid(torch.tensor([-0.5, 0.5])) ** 0.5).mean() / 0.5
+    torch.testing.assert_close(loss(*line(-0.1, 0.9), "madry", attack_loss="margin", loss_power=0.5), expected)
+
+
 def test_the_previous_start_goes_on_from_the_last_batch():
     net, images, labels = line(0.9, 0.9)
     batch, recipe = Batch(images, labels), Recipe("fast-fgsm", eps=EPS, step_size=STEP, attack_start="previous")

@@ -110,7 +110,15 @@ def test_catastrophic_overfitting_is_rolled_back_and_the_attack_strengthened(mon
 
 def test_a_network_that_always_guesses_one_class_is_neither_best_nor_a_reason_to_roll_back():
     labels, (guessing, learning) = torch.arange(1000) % 2, (Epoch(1, 0, 0, 1, 0, *s) for s in ((0.5, 0.5), (0.9, 0.1)))
-    assert is_best(learning, [guessing], labels) and not has_collapsed(learning, [guessing], labels, Recipe("madry"))
+    assert is_best(learning, [guessing], labels, Recipe()) and not has_collapsed(
+        learning, [guessing], labels, Recipe("madry")
+    )
+
+
+def test_the_best_epoch_of_gairat_is_never_its_burn_in():
+    labels, burn_in, weighted = torch.arange(1000) % 2, Epoch(1, 0, 0, 1, 0, 0.9, 0.8), Epoch(2, 0, 0, 1, 0, 0.9, 0.7)
+    verdicts = [is_best(weighted, [burn_in], labels, Recipe(method, begin_epoch=2)) for method in ("gairat", "madry")]
+    assert verdicts == [True, False]
 
 
 def test_two_processes_take_the_steps_that_one_takes(tmp_path):

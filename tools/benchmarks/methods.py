@@ -40,7 +40,7 @@ def compare(
     """The RST methods need `extra`, which then takes the place of as many labelled images, up to four fifths."""
     images, labels = as_images(test.pixels), torch.tensor(test.labels)
     for name, settings in VARIANTS.items():
-        recipe = replace(BRIEF, architecture=architecture, epochs=epochs, eps=eps, **{"steps": STEPS} | settings)
+        recipe = replace(replace(BRIEF, architecture=architecture, epochs=epochs, eps=eps, steps=STEPS), **settings)
         count, own_extra = len(train.labels), extra if "rst" in name else None
         if "rst" in name:
             if extra is None:

@@ -8,7 +8,7 @@ import typer
 
 from ...harness.errors import ArenaError
 
-MARKS = {"ok": "ok", "warning": "WARN", "loses": "FAIL"}
+MARKS = {"ok": "ok", "note": "note", "warning": "WARN", "loses": "FAIL"}
 
 
 def check(

@@ -19,7 +19,9 @@ def doctor(folder: ArenaFolder = Path()) -> None:
     from ...harness.entries import discover
     from ...harness.rounds import runtime
     from ...harness.rounds.probe import probe
-    from ...harness.sandbox import Slot, open_sandbox, slots
+    from ...harness.sandbox import Slot, slots
+    from ...harness.sandbox.bubblewrap import Bubblewrap
+    from ...harness.sandbox.engine import resolve_image
     from ...harness.settings import Settings, format_size
     from ...harness.text import printable
 
@@ -33,9 +35,12 @@ def doctor(folder: ArenaFolder = Path()) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             staged = Path(scratch) / "runtime"
             runtime.stage(staged)
-            outcome = probe(open_sandbox(settings.sandbox, []), staged, Slot((slots.usable_cores()[0][0],)))
+            outcome = probe(Bubblewrap([]), staged, Slot((slots.usable_cores()[0][0],)))
         held = (f"{name} {outcome.limits[name].partition(' ')[2]}" for name in ("memory", "processes", "disk"))
         return f"bubblewrap starts, and limits {', '.join(held)}"
+
+    def images() -> str:
+        return ", ".join(f"{name} is {resolve_image(name)[:19]}" for name in listed)
 
     def machine() -> str:
         return (
@@ -48,8 +53,11 @@ def doctor(folder: ArenaFolder = Path()) -> None:
         images = len(load_dataset(settings, opened.root).listing.ids)
         return f"{images:,} images in the dataset, {len(discover(opened.submissions))} entries"
 
+    docker = settings.docker
+    listed = sorted({*docker.images, *docker.aliases.values(), *filter(None, [docker.default])})
+    wanted = {libraries: True, sandbox: settings.sandbox != "docker", images: listed, machine: True, arena: is_arena}
     healthy = True
-    for check in (libraries, sandbox, machine, *([arena] if is_arena else [])):
+    for check in filter(wanted.get, wanted):
         try:
             mark, finding = "ok", check()
         except (ArenaError, HarnessError, OSError, metadata.PackageNotFoundError) as error:

@@ -26,6 +26,8 @@ def label_loss(logits: Tensor, batch: Batch, recipe: Recipe, weights: Tensor | N
     """Cross-entropy, as a weighted mean."""
     logits = logits.float()
     losses = F.cross_entropy(logits, batch.labels, reduction="none", label_smoothing=recipe.label_smoothing)
+    if recipe.loss_power:  # generalised cross-entropy (Zhang and Sabuncu 2018), which tends to the usual one at 0
+        losses = -torch.expm1(-recipe.loss_power * losses) / recipe.loss_power
     weights = torch.ones_like(losses) if weights is None else weights
     loss = logits.new_zeros(())
     if batch.is_extra is not None:

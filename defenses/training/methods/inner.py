@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ....attacks.gradients import loss_probe
 from ....attacks.loop import Ball, Iterate, ascend
-from ....attacks.losses import Loss, unsaturated_cross_entropy
+from ....attacks.losses import Loss, named
 from ....attacks.moves import uniform_start
 from ....attacks.victim import Victim
 from ....models.inference import evaluating
@@ -31,7 +31,7 @@ def climb(
     batch: Batch,
     recipe: Recipe,
     *,
-    loss: Loss = unsaturated_cross_entropy,
+    loss: Loss | None = None,
     aims: Tensor | None = None,
     start: Tensor | None = None,
     tau: float | None = None,
@@ -57,7 +57,7 @@ def climb(
         offset = batch.memory.get("offset", 0)
         start = uniform_start(images, eps, None) if recipe.attack_start == "random" else images + offset
     ball = Ball((images - eps).clamp_(min=0), (images + eps).clamp_(max=1))  # here the last bit doesn't matter
-    probe = loss_probe(forward, loss, batch.labels if aims is None else aims)
+    probe = loss_probe(forward, loss or named(recipe.attack_loss), batch.labels if aims is None else aims)
     adversarial = ascend(probe, move, start, ball, recipe.attack_steps, count)
     if recipe.attack_start == "previous":
         batch.memory["offset"] = adversarial - images

@@ -4,12 +4,12 @@ Jobs aim only at a loopback listener and marker files that the test made, and ev
 """
 
 import os
+import re
 import socket
 import sys
 import textwrap
 import threading
 import uuid
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -17,10 +17,15 @@ import pytest
 from advarena.harness.errors import HarnessError
 from advarena.harness.sandbox import Cancelled, Job, Slot
 from advarena.harness.sandbox.bubblewrap import Bubblewrap
+from advarena.harness.sandbox.containers import Containers
 from advarena.harness.settings import Limits
 from tests.arenas import processes_with
 
-BACK_ENDS = {"bubblewrap": Bubblewrap, "bubblewrap-without-cgroups": partial(Bubblewrap, use_cgroups=False)}
+BACK_ENDS = [
+    "bubblewrap",
+    "bubblewrap-without-cgroups",
+    pytest.param("podman", marks=pytest.mark.xdist_group("podman")),
+]
 MB = 2**20
 CORE = max(os.sched_getaffinity(0))
 
@@ -33,9 +38,11 @@ def run(request, tmp_path):
         (tmp_path / name / "given.txt").write_text("given")
         (tmp_path / name / "given.txt").chmod(0o666)
 
+    image = request.getfixturevalue("engine").image if request.param == "podman" else None
+
     def run(shell=None, *, python=None, command=None, secrets=(), cancel=None, mounts=None, **limits):
         if python:
-            command = [sys.executable, "-uc", textwrap.dedent(python)]
+            command = ["python3" if image else sys.executable, "-uc", textwrap.dedent(python)]
         job = Job(
             command=command or ["bash", "-c", shell],
             code=tmp_path / "code",
@@ -46,8 +53,10 @@ def run(request, tmp_path):
             max_output_bytes=MB,
             limits=Limits(**{"seconds": 30, "memory": 512 * MB} | limits),
             slot=Slot((CORE,)),
+            image=image,
         )
-        return BACK_ENDS[request.param](secrets).run(job, cancel or threading.Event())
+        sandbox = Containers(tmp_path) if image else Bubblewrap(secrets, use_cgroups=request.param == "bubblewrap")
+        return sandbox.run(job, cancel or threading.Event())
 
     return run
 
@@ -56,7 +65,7 @@ def test_a_job_runs_in_its_code_and_its_outputs_come_back(run):
     outcome = run("pwd; echo oops > /dev/stderr; cat given.txt /inputs/given.txt > /out/a; touch /out/extra; exit 3")
     assert (outcome.ending, outcome.exit_code, outcome.log) == ("exited", 3, b"/code\noops\n")
     assert (outcome.files, outcome.strays) == ({"a": b"givengiven"}, ["extra"])
-    assert outcome.limits.keys() == {"seconds", "memory", "cpus", "processes", "disk", "log"}
+    assert outcome.limits.keys() >= {"seconds", "memory", "cpus", "processes", "disk", "log"}
 
 
 def test_the_environment_is_only_what_was_given(run, monkeypatch):
@@ -107,7 +116,7 @@ def test_inputs_and_the_system_are_read_only(run, tmp_path):
         "touch /dev/new",
     ]
     outcome = run("; ".join(f"({attempt}) && echo WROTE" for attempt in attempts) + "; test -w /usr/lib && echo WROTE")
-    assert outcome.log.count(b"Read-only") == len(attempts) and b"WROTE" not in outcome.log
+    assert len(re.findall(b"Read-only|Permission denied", outcome.log)) == len(attempts) and b"WROTE" not in outcome.log
     assert [path.read_text() for path in (tmp_path / "inputs").iterdir()] == ["given"]
 
 
@@ -122,9 +131,10 @@ def test_other_files_and_processes_are_out_of_sight(run, tmp_path):
     (tmp_path / "marker").write_text("secret")
     outcome = run(f"cat {tmp_path}/marker /inputs/../marker; echo /proc/[0-9]*")
     assert b"secret" not in outcome.log
-    assert outcome.log.splitlines()[-1] == b"/proc/1 /proc/2"
+    assert len(outcome.log.splitlines()[-1].split()) <= 3 and f"/proc/{os.getpid()}".encode() not in outcome.log
 
 
+@pytest.mark.parametrize("run", ["bubblewrap"], indirect=True)  # a container is shown none of the host's folders
 def test_secrets_inside_a_visible_folder_are_masked(run):
     folder, file = Path(pytest.__file__).parent, Path(textwrap.__file__)
     look = f"ls {folder} | wc -l; cat {file} 2>/dev/null | wc -c"

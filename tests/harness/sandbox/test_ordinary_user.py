@@ -20,7 +20,17 @@ def test_the_sandbox_and_a_round_work_without_root():
         view += [*(part for parent in path.parents[-2::-1] for part in ("--dir", parent)), "--ro-bind", path, path]
     user = ["setpriv", "--reuid=64999", "--regid=64999", "--clear-groups", "--inh-caps=-all"]
     tests = ["tests/harness/sandbox/test_conformance.py", "tests/harness/rounds/test_secrecy.py"]
-    pytest_ = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "not without-cgroups", *tests]
+    pytest_ = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "-k",
+        "not without-cgroups and not podman",
+        *tests,
+    ]
     environment = {
         "PATH": os.environ["PATH"],
         "HOME": "/tmp",

@@ -1,0 +1,164 @@
+"""Watching a started sandbox from the job's first instruction to its outcome, whatever back end made it."""
+
+import os
+import select
+import signal
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from threading import Event
+from time import monotonic
+
+from ..errors import HarnessError
+from ..settings import format_size
+from . import usage
+from .capture import CappedLog, read_outputs
+from .cgroups import Cgroup
+from .job import Cancelled, Ending, Job, Outcome
+
+CODE_SOURCE = "/.code"
+SET_UP_SECONDS = 120
+TICK_SECONDS = 0.05
+CHUNK = 2**16
+FIRST_JOB_UID = 65000  # Debian gives nobody these
+
+# Runs inside, and is followed by waiting for our word. So the clock and our hold on its folders come before any of
+# the entry's code, and a harness that died during set-up starts nothing.
+PREPARE = f"""
+umask 022
+cp -RP {CODE_SOURCE}/. /code || exit
+if command -v -- "$1" >/dev/null; then echo ready; else echo missing; fi
+"""
+
+
+@dataclass(frozen=True)
+class Launched:
+    """A sandbox whose job has not begun."""
+
+    init: int  # its first process, as we number it
+    startable: bool
+    output: int  # the job's stdout and stderr
+    ended: list[int]  # one becomes readable when the job is over
+    go: Callable[[], object]
+    exit_code: Callable[[], int | None]  # once everything is dead; None if something but the job ended it
+    scratch: list[str]  # the folders that count towards the disk limit
+    cgroup: Cgroup | None
+    limits: dict[str, str]
+
+
+def job_user(job: Job) -> int:
+    return FIRST_JOB_UID + job.slot.cores[0] % 500 if os.geteuid() == 0 else os.geteuid()
+
+
+def held_limits(job: Job, *, by_cgroup: bool, sized: bool) -> dict[str, str]:
+    limits = job.limits
+    return {
+        "seconds": f"{limits.seconds:g} (watchdog)",
+        "memory": f"{format_size(limits.memory)} ({'cgroup' if by_cgroup else 'watchdog'})",
+        "cpus": f"{len(job.slot.cores)} (fixed affinity)",
+        "processes": f"{limits.processes} ({'cgroup' if by_cgroup else 'rlimit'})",
+        "disk": f"{format_size(limits.disk)} ({'tmpfs size and ' if sized else ''}watchdog)",
+        "log": f"{format_size(limits.log)} (cut in the middle)",
+    }
+
+
+def is_startable(output: int, gone: int | None = None) -> bool:
+    """The answer of PREPARE."""
+    greeting = read_until(output, b"\n", gone)
+    if greeting not in (b"ready\n", b"missing\n"):
+        raise HarnessError(f"the sandbox did not start: {greeting.decode(errors='replace').strip() or 'no answer'}")
+    return greeting == b"ready\n"
+
+
+def supervise(sandbox: Launched, job: Job, cancel: Event) -> Outcome:
+    with ExitStack() as stack:
+        init = closing_descriptor(stack, os.pidfd_open(sandbox.init))
+        stack.callback(_kill, init)
+        if not sandbox.startable:
+            return Outcome("not_started", 127, 0.0, b"", sandbox.limits)
+
+        def hold(folder: str) -> int:
+            """Held open, a folder stays readable after the sandbox is gone."""
+            return closing_descriptor(
+                stack, os.open(f"/proc/{sandbox.init}/root{folder}", os.O_RDONLY | os.O_DIRECTORY)
+            )
+
+        scratch, shared_memory, proc = {name: hold(name) for name in sandbox.scratch}, hold("/dev/shm"), hold("/proc")
+
+        def room_in_memory() -> int:
+            return job.limits.memory - usage.stored_bytes([*scratch.values(), shared_memory])
+
+        def broken_limit() -> Ending | None:
+            if usage.stored_bytes(scratch.values()) >= job.limits.disk:
+                return "out_of_disk"
+            if sandbox.cgroup:
+                return "out_of_memory" if sandbox.cgroup.ran_out_of_memory() else None
+            return "out_of_memory" if usage.processes_exceed(proc, room_in_memory()) else None
+
+        log = CappedLog(job.limits.log)
+        ending, seconds = _watch(sandbox, log, job.limits.seconds, broken_limit, cancel)
+        if ending == "exited":  # before the kill, which may take the control group with it
+            ending = broken_limit() or ending
+        _kill(init)
+        exit_code = sandbox.exit_code()
+        while wait_readable([sandbox.output], 0) and (chunk := os.read(sandbox.output, CHUNK)):
+            log.add(chunk)
+        if ending == "exited" and exit_code is None:
+            if room_in_memory() > job.limits.memory / 10:  # with files alone filling it, the kernel ends the sandbox
+                raise HarnessError("the sandbox was killed from outside")
+            ending = "out_of_memory"
+        outputs = read_outputs(scratch[job.output_folder], job)
+        code = 128 + signal.SIGKILL if exit_code is None else exit_code
+        return Outcome(ending, code, seconds, log.content(), sandbox.limits, *outputs)
+
+
+def closing_descriptor(stack: ExitStack, descriptor: int) -> int:
+    stack.callback(os.close, descriptor)
+    return descriptor
+
+
+def wait_readable(descriptors: list[int], seconds: float) -> list[int]:
+    poller = select.poll()
+    for descriptor in descriptors:
+        poller.register(descriptor, select.POLLIN)
+    return [descriptor for descriptor, _ in poller.poll(max(0, seconds) * 1000)]
+
+
+def read_until(descriptor: int, end: bytes, gone: int | None = None) -> bytes:
+    """Gives up when `gone` becomes readable."""
+    text, watched = b"", [descriptor] if gone is None else [descriptor, gone]
+    while end not in text and descriptor in wait_readable(watched, SET_UP_SECONDS):
+        if not (chunk := os.read(descriptor, 4096)):
+            break
+        text += chunk
+    return text
+
+
+def _watch(
+    sandbox: Launched, log: CappedLog, seconds: float, broken_limit: Callable[[], Ending | None], cancel: Event
+) -> tuple[Ending, float]:
+    started = checked = monotonic()
+    sandbox.go()
+    while True:
+        ready = wait_readable([*sandbox.ended, sandbox.output], min(TICK_SECONDS, started + seconds - monotonic()))
+        now = monotonic()
+        if sandbox.output in ready:
+            log.add(os.read(sandbox.output, CHUNK))
+        if cancel.is_set():
+            raise Cancelled
+        if any(descriptor in ready for descriptor in sandbox.ended):
+            return "exited", now - started
+        if now - started >= seconds:
+            return "timeout", now - started
+        if now - checked >= TICK_SECONDS:
+            checked = now
+            if ending := broken_limit():
+                return ending, now - started
+
+
+def _kill(init: int) -> None:
+    """The kernel ends every other process of a PID namespace before its first one."""
+    with suppress(ProcessLookupError):
+        signal.pidfd_send_signal(init, signal.SIGKILL)
+    if not wait_readable([init], SET_UP_SECONDS):
+        raise HarnessError("the job's processes could not be killed")

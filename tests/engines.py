@@ -1,0 +1,88 @@
+"""A private Podman service, and an image put together from this machine's own shell and Python."""
+
+import io
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tarfile
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import docker
+import numpy
+import PIL
+import pytest
+
+IMAGE = "localhost/advarena-test:1"
+PROGRAMS = (
+    "sh bash cat chmod cp env grep head id ln ls mkdir mkfifo rm seq setsid sleep touch truncate unshare wc xargs"
+)
+NOT_NEEDED = re.compile(r"/(test|tests|site-packages|dist-packages|idlelib|lib2to3|config-[^/]*|__pycache__)(/|$)")
+
+
+@dataclass
+class Service:
+    address: str
+    client: docker.DockerClient
+    image: str
+
+    def wait_until_empty(self):
+        wait_for(lambda: not self.client.api.containers(all=True), "a container was left behind")
+
+
+def wait_for(condition, complaint, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, complaint
+        time.sleep(0.05)
+
+
+@contextmanager
+def podman_service():
+    if os.geteuid() != 0 and not Path("/sys/fs/cgroup/cgroup.controllers").exists():
+        pytest.skip("without root, Podman can only enforce limits under cgroup v2")
+    assert shutil.which("podman"), "these tests need Podman, which `make test` installs"
+    folder = Path(tempfile.mkdtemp(prefix="podman-"))  # a socket's path must be short
+    podman = ["podman", "--root", folder / "root", "--runroot", folder / "run", "--tmpdir", folder / "tmp"]
+    podman += ["--runtime", "runc", "--events-backend", "file"]
+    podman += ["--cgroup-manager", "cgroupfs"] if os.geteuid() == 0 else []
+    address = f"unix://{folder}/socket"
+    _write_root(folder / "root.tar")
+    subprocess.run([*podman, "import", "--change", "ENV FROM_IMAGE=yes", folder / "root.tar", IMAGE], check=True)
+    service = subprocess.Popen([*podman, "system", "service", "--time", "0", address])
+    try:
+        wait_for((folder / "socket").exists, "Podman did not start")
+        client = docker.DockerClient(address)
+        yield Service(address, client, client.images.get(IMAGE).id)
+    finally:
+        service.terminate()
+        service.wait()
+        subprocess.run([*podman, "rmi", "--all", "--force"], check=False, capture_output=True)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _write_root(path):
+    python, library = Path(sys.executable).resolve(), Path(sysconfig.get_path("stdlib"))
+    programs = {f"/usr/bin/{name}": shutil.which(name) for name in PROGRAMS.split()}
+    packages = [Path(module.__file__).parent for module in (numpy, PIL)]
+    packages += [folder for name in ("numpy.libs", "pillow.libs") if (folder := packages[0].with_name(name)).exists()]
+    linked = [python, *programs.values(), *library.glob("lib-dynload/*.so"), *packages[0].glob("_core/*.so")]
+    listing = subprocess.run(["ldd", *linked], capture_output=True, text=True, check=False).stdout
+    shared = {name for name in re.findall(r"(/\S+) \(0x", listing) if ".libs/" not in name}
+
+    def inside(name):  # out of a home folder, which the job's user could not enter
+        return re.sub(f"^{re.escape(sys.base_prefix)}", "/usr", os.path.normpath(name))
+
+    with tarfile.open(path, "w", dereference=True) as archive:
+        files = programs | {inside(name): name for name in shared} | {"/usr/bin/python3": python, "/bin/sh": "/bin/sh"}
+        files |= {inside(library): library} | {f"{inside(library)}/{folder.name}": folder for folder in packages}
+        for name, source in files.items():
+            archive.add(source, name, filter=lambda member: None if NOT_NEEDED.search(member.name) else member)
+        marker = tarfile.TarInfo("only-in-the-image")
+        archive.addfile(marker, io.BytesIO())
