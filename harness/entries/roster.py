@@ -1,9 +1,11 @@
 """The organiser's say in who plays: exclusions, and a cap on each team's entries."""
 
+import difflib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
+from ..errors import ArenaError
 from ..settings import Settings
 from ..store import Player
 from .discovery import without_suffix
@@ -17,6 +19,16 @@ def is_meant(wanted: str, name: str) -> bool:
 
 def is_excluded(name: str, settings: Settings) -> bool:
     return any(is_meant(wanted, name) for wanted in settings.exclude)
+
+
+def check_exclusions(names: list[str], settings: Settings, notify: Callable[[str], None]) -> None:
+    """A slip of the pen must not let an entry play. One that was deleted since is no reason to stop."""
+    spellings = sorted({spelling for name in names for spelling in (name, name.partition("/")[0])})
+    for wanted in (one for one in settings.exclude if not any(is_meant(one, name) for name in names)):
+        alike = [name for name in spellings if name.lower() == wanted.lower()]
+        if close := alike or difflib.get_close_matches(wanted, spellings, 1, cutoff=0.8):
+            raise ArenaError(f"`exclude` has {wanted!r}, which is no entry; try {close[0]}, or take it out")
+        notify(f"`exclude` has {wanted!r}, which matches no entry.")
 
 
 def split_roster(players: Iterable[Player], settings: Settings) -> tuple[list[Player], dict[str, str]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..arena import Arena
 from ..entries import discover, read_entry
-from ..entries.roster import is_excluded, split_roster
+from ..entries.roster import check_exclusions, is_excluded, split_roster
 from ..names import look_up_all
 from ..public_data import CLASS_NAMES
 from ..sandbox import Slot
@@ -101,7 +101,7 @@ def _begin(
     """The new round is in the store, uncommitted."""
     has_gpu = slots[0].gpu is not None
     settings, found = arena.settings, discover(arena.submissions)
-    look_up_all(settings.exclude, (item.name for item in found), "entry for `exclude` called")
+    check_exclusions([item.name for item in found], settings, notify)
     again = look_up_all(rejudge, (item.name for item in found), "entry")
     sources = current_sources(arena, store)
     notify(_describe(sources, is_public=settings.dataset in CLASS_NAMES))

@@ -122,6 +122,16 @@ def methods(
         _show("Accuracy in %", rows, as_json)
 
 
+@benchmark.command()
+def stored(
+    entries: Annotated[int, typer.Option(min=1, help="Attacks, and as many defenses.")] = 100, as_json: AsJson = False
+) -> None:
+    """The commands that read results, on a made-up round of 1,000 images."""
+    from ..benchmarks.stored import measure
+
+    _show("Time and peak memory", measure(entries), as_json)
+
+
 def _show(title: str, results: Iterable[dict[str, object]], as_json: bool) -> None:
     from ..terminal import notice, print_json, print_table
 

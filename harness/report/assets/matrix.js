@@ -61,5 +61,8 @@ function heatMap(attacks, defenses) {
   });
   const head = el("thead", el("tr", el("td"), defenses.map((defense) => header(defense, "col"))));
   const handlers = { onclick: onCell(open), onkeydown: onKey, onmouseover: describe, onfocusin: describe };
-  return [readout, el("div.scroll", el(`table.heat.${defenses.length <= FEW_COLUMNS ? "roomy.few" : isRoomy ? "roomy" : "dense"}`, { role: "grid", ...handlers }, head, body))];
+  const layout = defenses.length <= FEW_COLUMNS ? "roomy.few" : isRoomy ? "roomy" : "dense";
+  const grid = el(`table.heat.${layout}`, { role: "grid", ...handlers }, head, body);
+  grid.style.setProperty("--columns", defenses.length);
+  return [readout, el("div.scroll", grid)];
 }

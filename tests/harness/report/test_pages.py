@@ -1,10 +1,13 @@
 import functools
 import http.server
 import threading
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
+from advarena.tools.benchmarks.large_arena import write_large_arena
 from tests.arenas import advarena
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -105,6 +108,21 @@ def test_the_public_site_works_from_a_web_server(page, played):
         page.get_by_role("link", name="blue/reader").click()
         expect(page.locator("main")).to_contain_text("organiser's report only")
         server.shutdown()
+
+
+def test_a_very_large_round_loads_only_what_a_page_shows(page, tmp_path):
+    write_large_arena(tmp_path / "large", attacks=100, defenses=100)
+    index, loaded = Path(advarena("report", tmp_path / "large").stdout.strip()), []
+    page.on("request", lambda request: request.url.startswith("file:") and loaded.append(urlsplit(request.url).path))
+    page.goto(index.as_uri())
+    expect(page.locator(".interval")).to_have_count(200)
+    page.get_by_role("link", name="Matchups").click()
+    page.locator(".heat tbody tr").nth(70).locator("td").nth(90).click()
+    expect(page.locator(".card img")).to_have_count(48)
+    page.locator(".card").first.click()
+    expect(page.locator("canvas")).to_be_visible()
+    sizes = [Path(path).stat().st_size for path in loaded]
+    assert sum(sizes[:4]) < 2e6 and sum(sizes) < sum(path.stat().st_size for path in index.parent.rglob("*")) / 20
 
 
 def content(folder):
