@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/installed
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint setup system
 
-demo: setup
+demo: .venv/installed
 	$(BIN)/advarena demo
 
 test: setup
@@ -20,14 +20,17 @@ lint: setup
 	MYPYPATH=.venv/typecheck $(BIN)/mypy
 	$(BIN)/lint-imports
 
-setup: system $(INSTALLED)
+setup: .venv/installed-with-extras
 
-.PHONY: system
 system:
 	@sh tools/install-system-packages.sh "$(PYTHON)"
 
-$(INSTALLED): setup.cfg constraints.txt | system
+.venv/installed: setup.cfg constraints.txt | system
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,tf]'
-	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps torchattacks  # a peer that pins an old requests
+	$(PIP) --editable .
+	touch $@
+
+.venv/installed-with-extras: .venv/installed
+	$(PIP) --editable '.[cluster,dev,tf]'
+	$(PIP) --no-deps torchattacks  # a peer that pins an old requests
 	touch $@

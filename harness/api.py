@@ -8,6 +8,7 @@ from typing import Any
 
 from .arena import open_arena
 from .errors import ArenaError, HarnessError
+from .machines import open_machines
 from .publishing import publish
 from .rounds.run import run_round
 from .scoring.inspection import image_rows
@@ -22,10 +23,11 @@ Rows = list[dict[str, Any]]
 Names = str | Sequence[str]
 
 
-def run(arena: str | Path = ".", *, jobs: int | None = None, rejudge: Names = ()) -> Rows:
+def run(arena: str | Path = ".", *, jobs: int | None = None, rejudge: Names = (), scheduler: str | None = None) -> Rows:
     """Do what `advarena run` does, silently, and return `scores`."""
     opened = open_arena(arena)
-    run_round(opened, jobs, rejudge=_several(rejudge))
+    with open_machines(opened.settings.limits, jobs, scheduler, lambda message: None) as machines:
+        run_round(opened, machines, rejudge=_several(rejudge))
     publish(opened, take_snapshot(opened)).raise_our_faults()
     return scores(arena)
 

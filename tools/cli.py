@@ -18,6 +18,7 @@ COMMANDS = (
     "inspect",
     "report",
     "logs",
+    "tidy",
     "doctor",
     "data",
     "train",

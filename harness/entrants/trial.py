@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from ..entries.discovery import Found
 from ..rounds.dealing import DEFENSE_RUN_IMAGES, current_sources
 from ..rounds.plan import ImageSet, Plan
 from ..rounds.training_set import current_training_set
-from ..rounds.worker import Worker
+from ..rounds.worker import Worker, carry_out, secrets_of
 from ..sandbox import Slot
 from ..sandbox.slots import machine_slots
 from ..store import CLEAN, Player, Result, Round, Store, open_store
@@ -44,7 +44,7 @@ class Trial:
         plan = Plan(self.record, [self.entry], has_gpu=self.slot.gpu is not None)
         cores = os.sched_getaffinity(0)
         try:
-            return self.worker.run(plan.task(self.entry, CLEAN, 0, images, epsilon, targets), self.slot)
+            return carry_out(self.worker, plan.task(self.entry, CLEAN, 0, images, epsilon, targets), self.slot)
         finally:
             os.sched_setaffinity(0, cores)
 
@@ -64,4 +64,5 @@ def open_trial(arena: Arena, found: Found) -> Iterator[Trial]:
         sources = current_sources(sample, store)
         training_set = current_training_set(sample, store, sources)
         record = Round(settings=settings, sources=sources, players=[player], runtime="", training_set=training_set)
-        yield Trial(player, entry, record, store, Worker(arena, store.blobs, slot, [entry] if entry else []), slot)
+        with closing(Worker(secrets_of(arena), store.blobs).prepare([entry] if entry else [], slot)) as worker:
+            yield Trial(player, entry, record, store, worker, slot)

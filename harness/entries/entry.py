@@ -28,6 +28,13 @@ class Entry:
     weights: list[HubModel]
     packages: dict[str, str]  # what its requirements added, by path and digest
     image: str | None  # a digest, or None under bubblewrap
+    image_name: str | None
+
+    @property
+    def files(self) -> set[str]:
+        """The digests of all that is stored for it."""
+        groups = (self.contents.files, self.packages, *(model.files for model in self.weights))
+        return {name for group in groups for name in group.values()}
 
 
 def read_contents(found: Found, store: Store) -> tuple[Contents, str]:
@@ -62,4 +69,4 @@ def read_entry(found: Found, store: Store, settings: Settings, has_gpu: bool = F
     notes = (note, escaping and f"links that leave the entry were left out: {escaping}")
     player.detail, player.image = printable("; ".join(filter(None, notes))), image
     key = digest(player.digest, [asdict(model) for model in weights], packages, image)
-    return player, Entry(found.name, key, contents, metadata.entry_point, weights, packages, image)
+    return player, Entry(found.name, key, contents, metadata.entry_point, weights, packages, image, image_name)

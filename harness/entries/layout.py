@@ -7,6 +7,7 @@ from pathlib import Path
 from ..files import open_to_all, place
 from ..store import Blobs
 from .entry import Entry
+from .warmth import own_modules, preloadable
 
 MOUNT = "/entry"
 HUB_CACHE = f"{MOUNT}/hub"
@@ -21,6 +22,8 @@ class Layout:
     code: Path  # to be copied to /code
     shared: Path  # to be mounted read-only at MOUNT
     command: list[str]
+    preload: tuple[str, ...]
+    own_modules: frozenset[str]
 
 
 def lay_out(entry: Entry, blobs: Blobs, folder: Path) -> Layout:
@@ -55,7 +58,8 @@ def lay_out(entry: Entry, blobs: Blobs, folder: Path) -> Layout:
 
     open_to_all(folder)
     with blobs.path(entry.contents.files[entry.entry_point]).open("rb") as script:
-        return Layout(code, shared, _command(entry.entry_point, script.readline(256)))
+        command = _command(entry.entry_point, script.readline(256))
+    return Layout(code, shared, command, preloadable(entry, blobs), own_modules(entry))
 
 
 def _command(entry_point: str, first_line: bytes) -> list[str]:

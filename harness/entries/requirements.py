@@ -8,8 +8,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-
 from ..errors import HarnessError, InvalidEntry
 from ..hashing import digest
 from ..sandbox.host import installed_packages
@@ -76,6 +74,8 @@ def read_requirements(contents: Contents, blobs: Blobs) -> list[str]:
 
 
 def _requirement(line: str) -> str:
+    from packaging.requirements import InvalidRequirement, Requirement  # slow to import, and seldom needed
+
     try:
         requirement = Requirement(line)
         if not requirement.url and not FILE_LIKE.search(requirement.name):

@@ -2,6 +2,7 @@
 
 import signal
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -14,13 +15,14 @@ from ..store.packs import write_pack
 from ..text import printable
 from .answers import read_answers
 from .clipping import accept
+from .inputs import file_names
 from .plan import Task
-from .protocol import RESULT_FILE, file_names
+from .protocol import RESULT_FILE
 
 SIGNAL_EXIT_CODES = {128 + number.value: number.name for number in signal.Signals}
 
 
-def judge(task: Task, job: Job, outcome: Outcome, inputs: list[bytes], blobs: Blobs) -> Result:
+def judge(task: Task, job: Job, outcome: Outcome, inputs: Path, blobs: Blobs) -> Result:
     delivered = _labels(task, outcome) if task.kind == "defense" else _images(task, outcome, inputs, blobs)
     verdict, reason = _ending(job, outcome) or (delivered.verdict, "")
     shortfall = "" if verdict == "invalid" else delivered.detail
@@ -54,20 +56,20 @@ def _ending(job: Job, outcome: Outcome) -> tuple[Verdict, str] | None:
     return "crashed", f"exit code {outcome.exit_code}{cause}" + (f', after "{last_line}"' if last_line else "")
 
 
-def _images(task: Task, outcome: Outcome, inputs: list[bytes], blobs: Blobs) -> Result:
+def _images(task: Task, outcome: Outcome, inputs: Path, blobs: Blobs) -> Result:
     assert task.epsilon is not None
     accepted, problems = {}, []
-    for name, source, original in zip(file_names(task), task.images.sources, inputs, strict=True):
+    for name, source in zip(file_names(task), task.images.sources, strict=True):
         if name not in outcome.files:
             problems.append(f"{name}: {outcome.refused.get(name, 'not written')}")
             continue
         try:
-            accepted[source] = accept(outcome.files[name], original, task.epsilon)
+            accepted[source] = accept(outcome.files[name], (inputs / name).read_bytes(), task.epsilon)
         except BadImage as error:
             problems.append(f"{name}: {error}")
     return Result(
         verdict="bad_output" if problems else "ok",
-        detail=f"{len(problems)} of {len(inputs)} images missing ({problems[0]})" if problems else "",
+        detail=f"{len(problems)} of {len(task.images.sources)} images missing ({problems[0]})" if problems else "",
         pack=write_pack(blobs, ((source, image.png) for source, image in accepted.items())) if accepted else None,
         clipped=sum(image.clipped for image in accepted.values()),
         resized=sum(image.resized for image in accepted.values()),

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection
+from contextlib import closing
 from dataclasses import dataclass
+from typing import Protocol
 
 from ..arena import Arena
 from ..entries import discover, read_entry
@@ -11,14 +13,14 @@ from ..names import look_up_all
 from ..public_data import CLASS_NAMES
 from ..sandbox import Slot
 from ..sandbox.slots import machine_slots, usable_memory
-from ..settings import format_size
-from ..store import Player, Round, Sources, Store, open_store
+from ..settings import Limits, format_size
+from ..store import Blobs, Player, Round, Sources, Store, open_store
 from .dealing import current_sources
 from .plan import Plan
 from .runtime import runtime_digest
 from .schedule import Progress, Schedule
 from .training_set import current_training_set
-from .worker import Worker
+from .worker import Executor, Worker, secrets_of
 
 Notify = Callable[[str], None]
 
@@ -41,9 +43,29 @@ class Forecast:
     not_playing: dict[str, str]
 
 
+class Machines(Protocol):
+    """Where the jobs of a run go."""
+
+    slots: list[Slot]
+
+    def executor(self, arena: Arena, plan: Plan, blobs: Blobs) -> Executor: ...
+
+
+class ThisMachine:
+    def __init__(self, limits: Limits, jobs: int | None, notify: Notify) -> None:
+        self.slots, self.jobs, self.notify = machine_slots(limits, jobs), jobs, notify
+
+    def executor(self, arena: Arena, plan: Plan, blobs: Blobs) -> Executor:
+        if self.jobs and len(self.slots) < self.jobs:
+            self.notify(f"Running {len(self.slots)} at a time: each job gets its own cores, memory and GPU.")
+        if (wanted := arena.settings.limits.memory) > (memory := usable_memory()):
+            self.notify(f"limits.memory is {format_size(wanted)}, but only {format_size(memory)} is free here.")
+        return Worker(secrets_of(arena), blobs).prepare(plan.entries, self.slots[0])
+
+
 def run_round(
     arena: Arena,
-    jobs: int | None = None,
+    machines: Machines,
     notify: Notify = lambda message: None,
     report: Callable[[Progress], None] = lambda progress: None,
     *,
@@ -51,25 +73,19 @@ def run_round(
     only: Collection[str] | None = None,
 ) -> Summary:
     """Run every job that has no stored result. With `only`, other entries are left for a later run."""
-    limits = arena.settings.limits
-    slots = machine_slots(limits, jobs)
     with open_store(arena.state, write=True) as store:
-        schedule = _begin(arena, store, slots, notify, rejudge, only)
+        schedule = _begin(arena, store, machines.slots, notify, rejudge, only)
         # Before the commit, so that a machine that can't run jobs leaves the last round's tables as they were.
-        worker = Worker(arena, store.blobs, slots[0], schedule.plan.entries) if schedule.queue else None
+        executor = machines.executor(arena, schedule.plan, store.blobs) if schedule.queue else None
         store.commit()
-        if worker:
-            if jobs and len(slots) < jobs:
-                notify(f"Running {len(slots)} at a time: each job gets its own cores, memory and GPU.")
-            if limits.memory > (memory := usable_memory()):
-                notify(f"limits.memory is {format_size(limits.memory)}, but only {format_size(memory)} is free here.")
-            schedule.run(worker, slots, report)
+        if executor:
+            with closing(executor):
+                schedule.run(executor, machines.slots, report)
         return Summary(ran=len(schedule.results), reused=len(schedule.reused))
 
 
-def forecast_round(arena: Arena, jobs: int | None, notify: Notify, rejudge: Collection[str] = ()) -> Forecast:
+def forecast_round(arena: Arena, slots: list[Slot], notify: Notify, rejudge: Collection[str] = ()) -> Forecast:
     """Starts nothing, and leaves the stored round as it is."""
-    slots = machine_slots(arena.settings.limits, jobs)
     with open_store(arena.state, write=True) as store:
         schedule = _begin(arena, store, slots, notify, rejudge, None)
     record = schedule.plan.record

@@ -68,6 +68,7 @@ def environment(limits: Limits, *, in_image: bool = False) -> dict[str, str]:
         "LANG": "C.UTF-8",
         "PYTHONPATH": ":".join([f"{MOUNT}/lib", PACKAGES, *map(str, () if in_image else host.extra_site_folders())]),
         "PYTHONUNBUFFERED": "1",  # so that a job that is killed has its log
+        "PYTHONHASHSEED": "0",  # a warm start could not draw a new one
         "HF_HUB_OFFLINE": "1",
         "HF_HUB_CACHE": HUB_CACHE,
         **dict.fromkeys(THREAD_COUNTS, str(limits.cpus)),

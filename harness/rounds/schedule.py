@@ -10,7 +10,7 @@ from time import monotonic
 from ..sandbox import Slot
 from ..store import Result, Store
 from .plan import Plan, Task
-from .worker import Worker
+from .worker import Executor, carry_out
 
 REFRESH_SECONDS = 1
 
@@ -33,7 +33,7 @@ class Schedule:
         self.reused: set[str] = set()
         self._add(plan.first_tasks(), urgent=False)
 
-    def run(self, worker: Worker, slots: list[Slot], report: Callable[[Progress], None]) -> None:
+    def run(self, worker: Executor, slots: list[Slot], report: Callable[[Progress], None]) -> None:
         free = slots[::-1]
         running: dict[Future[Result], tuple[Task, Slot, float]] = {}
         with ThreadPoolExecutor(len(slots)) as executor:
@@ -41,7 +41,7 @@ class Schedule:
                 while self.queue or running:
                     while self.queue and free:
                         task, slot = self.queue.popleft(), free.pop()
-                        running[executor.submit(worker.run, task, slot)] = (task, slot, monotonic())
+                        running[executor.submit(carry_out, worker, task, slot)] = (task, slot, monotonic())
                     report(self._progress(running.values(), len(slots)))
                     for future in wait(running, REFRESH_SECONDS, FIRST_COMPLETED).done:
                         task, slot, started = running.pop(future)

@@ -13,7 +13,7 @@ from threading import Event
 from ..errors import HarnessError
 from . import cgroups, filesystem, seccomp
 from .cgroups import Cgroup
-from .job import Job, Outcome
+from .job import Job, Outcome, Slot
 from .supervision import (
     PREPARE,
     Launched,
@@ -24,7 +24,9 @@ from .supervision import (
     read_until,
     supervise,
 )
+from .warm import CannotWarm, Launcher
 
+LEAST_WARM_MEMORY = 2**29  # below it, whether the libraries fit at all is part of the result
 GATE = PREPARE + 'read -r go && exec "$@" </dev/null'
 
 
@@ -41,13 +43,44 @@ class Bubblewrap:
         self.sized = b"--size" in subprocess.run([program, "--help"], capture_output=True, check=False).stdout
         self.host_arguments = filesystem.host_arguments(secrets)
         self.cgroup_parent = cgroups.usable_parent() if use_cgroups else None
+        self.launchers: dict[tuple[Slot, tuple[str, ...]], Launcher | None] = {}  # None where one does not work
 
     def run(self, job: Job, cancel: Event) -> Outcome:
+        if launcher := self._launcher(job):
+            try:
+                return self._run(job, cancel, launcher)
+            except CannotWarm:
+                launcher.close()
+                self.launchers[job.slot, job.preload] = None
+        return self._run(job, cancel, None)
+
+    def close(self) -> None:
+        for launcher in filter(None, self.launchers.values()):
+            launcher.close()
+
+    def _launcher(self, job: Job) -> Launcher | None:
+        if not job.preload or job.slot.gpu is not None or job.limits.memory < LEAST_WARM_MEMORY:
+            return None
+        key = job.slot, job.preload
+        if (used := self.launchers.get(key)) and not used.is_sound():
+            used.close()
+            del self.launchers[key]
+        if key not in self.launchers:
+            self.launchers[key] = None
+            with suppress(CannotWarm):
+                self.launchers[key] = Launcher(job)
+        launcher = self.launchers[key]
+        return launcher if launcher and launcher.modules.isdisjoint(job.own_modules) else None
+
+    def _run(self, job: Job, cancel: Event, launcher: Launcher | None) -> Outcome:
         with ExitStack() as stack:
+            # The kernel charges imported libraries to the launcher, but they must count as they would from cold.
+            limits = job.limits.model_copy(update={"memory": job.limits.memory - (launcher.memory if launcher else 0)})
             parent = self.cgroup_parent
-            cgroup = stack.enter_context(cgroups.limited_cgroup(parent, job.limits)) if parent else None
+            cgroup = stack.enter_context(cgroups.limited_cgroup(parent, limits)) if parent else None
             mounts = filesystem.job_arguments(job, self.host_arguments, self.sized)
-            return supervise(_launch(stack, self.program, mounts, job, cgroup, self.sized), job, cancel)
+            sandbox = _launch(stack, self.program, mounts, job, cgroup, self.sized)
+            return supervise(launcher.take_over(stack, sandbox, job) if launcher else sandbox, job, cancel)
 
 
 def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: Cgroup | None, sized: bool) -> Launched:

@@ -63,6 +63,9 @@ class Containers:
                 launched = self._launch(stack, job)
             return supervise(launched, job, cancel)
 
+    def close(self) -> None:
+        self.client.close()
+
     def _launch(self, stack: ExitStack, job: Job) -> Launched:
         pipes = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self.scratch)))
         pipes.chmod(0o755)

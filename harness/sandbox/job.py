@@ -34,6 +34,8 @@ class Job:
     limits: Limits
     slot: Slot
     image: str | None = None  # a digest, for the container back end
+    preload: tuple[str, ...] = ()  # for `python SCRIPT ...`: libraries that a back end may import beforehand
+    own_modules: frozenset[str] = frozenset()  # names that the script's own files would take from such libraries
 
 
 @dataclass(frozen=True)
@@ -52,3 +54,5 @@ class Sandbox(Protocol):
     def run(self, job: Job, cancel: Event) -> Outcome:
         """Returns once every process of the job is dead. Raises HarnessError if the fault is not the job's."""
         ...
+
+    def close(self) -> None: ...

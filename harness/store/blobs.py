@@ -36,8 +36,10 @@ class Blobs:
             while chunk := stream.read(CHUNK):
                 hasher.update(chunk)
                 partial.write(chunk)
-        digest = hasher.hexdigest()
+        self.adopt(Path(partial.name), hasher.hexdigest())
+        return hasher.hexdigest()
+
+    def adopt(self, file: Path, digest: str) -> None:
         self.path(digest).parent.mkdir(parents=True, exist_ok=True)
-        Path(partial.name).chmod(0o555)  # an entry's large files are these very files, and may be programs
-        Path(partial.name).replace(self.path(digest))
-        return digest
+        file.chmod(0o555)  # an entry's large files are these very files, and may be programs
+        file.replace(self.path(digest))

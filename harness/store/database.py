@@ -73,6 +73,12 @@ class Store:
         query = "DELETE FROM results WHERE key IN (SELECT key FROM plays WHERE entry = ?)"
         self._db.executemany(query, ((entry,) for entry in entries))
 
+    def forget_unplayed_results(self) -> int:
+        count = self._db.execute("DELETE FROM results WHERE key NOT IN (SELECT key FROM plays)").rowcount
+        self.commit()
+        self._db.execute("VACUUM")
+        return count
+
     def begin_round(self, record: Round) -> None:
         self._db.execute("DELETE FROM plays")
         self._db.execute("DELETE FROM round")

@@ -132,6 +132,30 @@ def stored(
     _show("Time and peak memory", measure(entries), as_json)
 
 
+@benchmark.command()
+def rounds(
+    entries: Annotated[int, typer.Option(min=1, help="Attacks, and as many defenses.")] = 8,
+    images: Annotated[int, typer.Option(min=10, help="Of 32 x 32.")] = 1000,
+    photos: Annotated[str | None, typer.Option(help="Time heavy entries and the baselines on these instead.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """`run`, against a serial runner that works as the 2017 dev toolkit does."""
+    import tempfile
+    from itertools import chain
+    from pathlib import Path
+
+    from ...harness.settings import Settings
+    from ..benchmarks.rounds import baselines, heavy_entries, small_entries
+    from ..datasets.arrays import load_arrays
+
+    with tempfile.TemporaryDirectory() as folder:
+        rows = small_entries(Path(folder), entries, images)
+        if photos:
+            pixels = load_arrays(Settings(dataset=photos, images=images)).pixels
+            rows = chain(heavy_entries(Path(folder, "heavy"), pixels), baselines(Path(folder, "baselines"), pixels))
+        _show("Seconds", rows, as_json)
+
+
 def _show(title: str, results: Iterable[dict[str, object]], as_json: bool) -> None:
     from ..terminal import notice, print_json, print_table
 

@@ -19,18 +19,22 @@ def run(
     rejudge: Annotated[list[str] | None, typer.Option(metavar="ENTRY", help="Run its jobs again.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the jobs and the longest they can take.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Go on, and play entries as they arrive.")] = False,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the jobs on a Dask cluster.")] = None,
 ) -> None:
     """Run the jobs that have no result yet, and print the standings."""
     if dry_run:
-        _forecast(folder, jobs, rejudge or ())
+        _forecast(folder, jobs, scheduler, rejudge or ())
     elif watch:
-        _watch(folder, jobs, rejudge or ())
+        _watch(folder, jobs, scheduler, rejudge or ())
     else:
-        _play(folder, jobs, rejudge or (), None)
+        _play(folder, jobs, scheduler, rejudge or (), None)
 
 
-def _play(folder: Path, jobs: int | None, rejudge: Collection[str], only: Collection[str] | None) -> None:
+def _play(
+    folder: Path, jobs: int | None, scheduler: str | None, rejudge: Collection[str], only: Collection[str] | None
+) -> None:
     from ...harness.arena import open_arena
+    from ...harness.machines import open_machines
     from ...harness.publishing import publish
     from ...harness.rounds.run import run_round
     from ...harness.rounds.schedule import Progress
@@ -42,8 +46,8 @@ def _play(folder: Path, jobs: int | None, rejudge: Collection[str], only: Collec
         update(now.done, now.total, now.seconds_left, ", ".join(now.running))
 
     arena = open_arena(folder)
-    with progress("jobs") as update:
-        summary = run_round(arena, jobs, notice, show, rejudge=rejudge, only=only)
+    with open_machines(arena.settings.limits, jobs, scheduler, notice) as machines, progress("jobs") as update:
+        summary = run_round(arena, machines, notice, show, rejudge=rejudge, only=only)
     notice(f"Ran {summary.ran} jobs and reused {summary.reused}.")
 
     published = publish(arena, open_results(folder))
@@ -54,7 +58,7 @@ def _play(folder: Path, jobs: int | None, rejudge: Collection[str], only: Collec
     published.raise_our_faults()
 
 
-def _watch(folder: Path, jobs: int | None, rejudge: Collection[str]) -> None:
+def _watch(folder: Path, jobs: int | None, scheduler: str | None, rejudge: Collection[str]) -> None:
     from ...harness.arena import open_arena
     from ...harness.rounds.watching import arrivals
     from ..terminal import notice
@@ -64,7 +68,7 @@ def _watch(folder: Path, jobs: int | None, rejudge: Collection[str]) -> None:
     failed = Event()
     for arrived in arrivals(arena.root, failed.is_set):
         try:
-            _play(folder, jobs, rejudge, arrived)
+            _play(folder, jobs, scheduler, rejudge, arrived)
             failed.clear()
             rejudge = ()
         except (ArenaError, HarnessError, OSError) as error:
@@ -74,15 +78,18 @@ def _watch(folder: Path, jobs: int | None, rejudge: Collection[str]) -> None:
         notice("Waiting for entries.")
 
 
-def _forecast(folder: Path, jobs: int | None, rejudge: Collection[str]) -> None:
+def _forecast(folder: Path, jobs: int | None, scheduler: str | None, rejudge: Collection[str]) -> None:
     from ...harness.arena import open_arena
+    from ...harness.machines import open_machines
     from ...harness.rounds.run import forecast_round
     from ..terminal import notice, print_table
 
     def span(seconds: float) -> timedelta:
         return timedelta(seconds=round(seconds))
 
-    forecast = forecast_round(open_arena(folder), jobs, notice, rejudge)
+    arena = open_arena(folder)
+    with open_machines(arena.settings.limits, jobs, scheduler, notice) as machines:
+        forecast = forecast_round(arena, machines.slots, notice, rejudge)
     if rows := [(name, count, span(forecast.seconds[name])) for name, count in sorted(forecast.jobs.items())]:
         print_table("To run", ("entry", "jobs", "at most"), rows, ("jobs", "at most"))
     if forecast.not_playing:

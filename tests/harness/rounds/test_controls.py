@@ -105,3 +105,16 @@ def test_watching_plays_a_new_entry_and_refreshes_the_tables(arena):
             assert wait() == 1
         finally:
             process.send_signal(signal.SIGTERM)
+
+
+def test_tidying_frees_what_only_an_old_version_used(arena):
+    (arena.attack("push", then="print('old')") / "weights").write_bytes(bytes(2**20))
+    arena.defense("reader")
+    arena.run()
+    assert "Freed 0 results and 0 files" in advarena("tidy", arena.root).stdout
+    (arena.attack("push", red="red - eps") / "weights").unlink()
+    arena.run()
+    before = arena.inspect()
+    # The attack's job and the defense's on it; the script, the weights, the log and the images.
+    assert "Freed 2 results and 4 files (1.0" in advarena("tidy", arena.root).stdout
+    assert arena.run() == 0 and arena.inspect() == before

@@ -4,7 +4,7 @@ import pytest
 
 from advarena.harness.arena import open_arena
 from advarena.harness.errors import HarnessError
-from advarena.harness.rounds.run import run_round
+from advarena.harness.rounds.run import ThisMachine, run_round
 from advarena.harness.sandbox.bubblewrap import Bubblewrap
 from tests.arenas import advarena, write_entry
 
@@ -66,7 +66,7 @@ def test_our_own_errors_are_retried_and_neither_cached_nor_scored(arena, monkeyp
         return working(self, job, cancel)
 
     monkeypatch.setattr(Bubblewrap, "run", fail_attacks)
-    run_round(open_arena(arena.root))
+    run_round(opened := open_arena(arena.root), ThisMachine(opened.settings.limits, None, print))
     assert len(tries) == 3
     assert arena.verdicts()["attack"] == "harness_error"
     assert arena.rows()["attack"]["score"] is None

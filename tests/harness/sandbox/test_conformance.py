@@ -10,12 +10,13 @@ import sys
 import textwrap
 import threading
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from advarena.harness.errors import HarnessError
-from advarena.harness.sandbox import Cancelled, Job, Slot
+from advarena.harness.sandbox import Cancelled, Job, Slot, bubblewrap
 from advarena.harness.sandbox.bubblewrap import Bubblewrap
 from advarena.harness.sandbox.containers import Containers
 from advarena.harness.settings import Limits
@@ -24,6 +25,8 @@ from tests.arenas import processes_with
 BACK_ENDS = [
     "bubblewrap",
     "bubblewrap-without-cgroups",
+    "warm",
+    "warm-without-cgroups",
     pytest.param("podman", marks=pytest.mark.xdist_group("podman")),
 ]
 MB = 2**20
@@ -31,7 +34,8 @@ CORE = max(os.sched_getaffinity(0))
 
 
 @pytest.fixture(params=BACK_ENDS)
-def run(request, tmp_path):
+def run(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(bubblewrap, "LEAST_WARM_MEMORY", 0)
     for name in ("code", "inputs"):
         (tmp_path / name).mkdir()
         (tmp_path / name).chmod(0o755)
@@ -41,7 +45,13 @@ def run(request, tmp_path):
     image = request.getfixturevalue("engine").image if request.param == "podman" else None
 
     def run(shell=None, *, python=None, command=None, secrets=(), cancel=None, mounts=None, **limits):
-        if python:
+        is_warm = request.param.startswith("warm") and not command
+        if is_warm:
+            (tmp_path / "script").mkdir(mode=0o755, exist_ok=True)
+            script = textwrap.dedent(python or f"import os; os.execvp('bash', ['bash', '-c', {shell!r}])")
+            (tmp_path / "script" / "main.py").write_text(script)
+            command, mounts = [sys.executable, "/script/main.py"], {"/script": tmp_path / "script"} | (mounts or {})
+        elif python:
             command = ["python3" if image else sys.executable, "-uc", textwrap.dedent(python)]
         job = Job(
             command=command or ["bash", "-c", shell],
@@ -54,9 +64,13 @@ def run(request, tmp_path):
             limits=Limits(**{"seconds": 30, "memory": 512 * MB} | limits),
             slot=Slot((CORE,)),
             image=image,
+            preload=("csv",) if is_warm else (),
         )
-        sandbox = Containers(tmp_path) if image else Bubblewrap(secrets, use_cgroups=request.param == "bubblewrap")
-        return sandbox.run(job, cancel or threading.Event())
+        sandbox = Containers(tmp_path) if image else Bubblewrap(secrets, use_cgroups="without" not in request.param)
+        with closing(sandbox):
+            outcome = sandbox.run(job, cancel or threading.Event())
+        assert ("start" in outcome.limits) == is_warm
+        return outcome
 
     return run
 

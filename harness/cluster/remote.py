@@ -1,0 +1,121 @@
+"""What runs on a Dask worker. Its files last as long as the worker does."""
+
+import atexit
+import fcntl
+import hashlib
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+from ..errors import HarnessError
+from ..rounds.plan import Task
+from ..rounds.runtime import runtime_digest
+from ..rounds.worker import Worker
+from ..sandbox import Slot
+from ..sandbox.engine import resolve_image
+from ..sandbox.slots import usable_cores, usable_gpus
+from ..store import Blobs, Result
+
+_opening = Lock()
+
+
+@dataclass(frozen=True)
+class Missing:
+    worker: str
+    files: list[str]
+
+
+@dataclass(frozen=True)
+class Done:
+    result: Result
+    files: dict[str, bytes]  # its log and images, by digest
+
+
+class Call:
+    def __init__(self, task: Task, runtime: str, has_gpu: bool) -> None:
+        self.task, self.runtime, self.has_gpu = task, runtime, has_gpu
+
+    def run(self) -> Missing | Done:
+        from distributed import get_worker
+
+        task, entry, host = self.task, self.task.entry, get_worker()
+        if runtime_digest() != self.runtime:
+            raise HarnessError(f"the worker {host.address} has other versions of Python, advarena or its packages")
+        if entry.image_name and resolve_image(entry.image_name) != entry.image:
+            raise HarnessError(f"the worker {host.address} has another version of the image {entry.image_name}")
+        if files := lacking([*entry.files, *task.images.packs, *filter(None, [task.training_set])], host):
+            return Missing(host.address, files)
+        blobs = _blobs(host)
+        with _claimed_slot(task.limits.cpus, self.has_gpu) as slot:
+            with _opening:
+                if not hasattr(host, "advarena_worker"):
+                    host.advarena_worker = Worker([blobs.root.parent], blobs)
+                    atexit.register(host.advarena_worker.close)
+                host.advarena_worker.prepare([entry], slot)
+            result = host.advarena_worker.attempt(task, slot)
+        return Done(result, {name: blobs.path(name).read_bytes() for name in (result.log, result.pack) if name})
+
+
+def lacking(files: list[str], dask_worker: Any) -> list[str]:
+    blobs = _blobs(dask_worker)
+    return sorted({name for name in files if not blobs.has(name)})
+
+
+def receive(pieces: list[tuple[str, int, bytes, bool]], dask_worker: Any) -> None:
+    """Each is a file's digest, an offset, the bytes from there, and whether they are its last."""
+    blobs = _blobs(dask_worker)
+    assert blobs.scratch
+    for name, offset, content, is_last in pieces:
+        partial = blobs.scratch / name
+        with partial.open("ab" if offset else "wb") as file:
+            file.write(content)
+        if is_last:
+            with partial.open("rb") as file:
+                if hashlib.file_digest(file, "sha256").hexdigest() != name:
+                    raise HarnessError("a file was damaged on its way to the worker")
+            blobs.adopt(partial, name)
+
+
+def _blobs(host: Any) -> Blobs:
+    home = Path(host.local_directory) / "advarena"
+    home.mkdir(mode=0o700, exist_ok=True)
+    (home / "scratch").mkdir(exist_ok=True)
+    return Blobs(home / "files", home / "scratch")
+
+
+@contextmanager
+def _claimed_slot(cpus: int, has_gpu: bool) -> Iterator[Slot]:
+    """Dask only counts resources. Which cores are whose is settled between all the workers of a machine."""
+    folder = Path(tempfile.gettempdir()) / f"advarena-hardware-{os.geteuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    os.sched_setaffinity(0, os.sched_getaffinity(os.getpid()))  # this thread's last job narrowed it
+    groups = usable_cores()
+    cores = [group[thread] for thread in range(max(map(len, groups))) for group in groups if thread < len(group)]
+    gpus = usable_gpus() if has_gpu else []
+    if len(cores) < cpus or (has_gpu and not gpus):
+        raise HarnessError("a worker offers more cores or GPUs than it has")
+
+    def claim(stack: ExitStack, kind: str, numbers: list[int], count: int) -> list[int]:
+        claimed: list[int] = []
+        for number in numbers:
+            if len(claimed) < count:
+                with suppress(BlockingIOError):
+                    fcntl.flock(
+                        stack.enter_context((folder / f"{kind}{number}").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB
+                    )
+                    claimed.append(number)
+        return claimed
+
+    while True:
+        with ExitStack() as stack:
+            own, gpu = claim(stack, "core", cores, cpus), claim(stack, "gpu", gpus, 1)
+            if len(own) == cpus and len(gpu) == has_gpu:
+                yield Slot(tuple(own), gpu[0] if gpu else None)
+                return
+        time.sleep(0.2)

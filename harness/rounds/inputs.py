@@ -1,0 +1,67 @@
+"""Input folders. All defenses get the same one for an attack, so it is written once and shared, read-only."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Lock
+
+from ..files import place
+from ..hashing import digest
+from ..store import Blobs
+from ..store.packs import read_pack
+from .plan import Task
+
+IDLE_FOLDERS = 2
+
+
+@dataclass
+class Folder:
+    path: Path  # its name shows in a job's mount table, so it is a random one
+    users: int = 0
+    is_filled: bool = False
+    filling: Lock = field(default_factory=Lock)
+
+
+def file_names(task: Task) -> list[str]:
+    return [f"{position:06d}.png" for position in range(len(task.images.sources))]
+
+
+class Inputs:
+    def __init__(self, blobs: Blobs) -> None:
+        self.blobs, self.lock = blobs, Lock()
+        self.folders: dict[str, Folder] = {}  # the one used last comes last
+
+    @contextmanager
+    def of(self, task: Task) -> Iterator[Path]:
+        key = digest(task.images.packs, task.images.sources, task.targets)
+        with self.lock:
+            folder = self.folders.pop(key, None) or Folder(Path(tempfile.mkdtemp(dir=self.blobs.scratch)))
+            self.folders[key] = folder
+            folder.users += 1
+        try:
+            with folder.filling:
+                if not folder.is_filled:
+                    self._fill(folder.path, task)
+                    folder.is_filled = True
+            yield folder.path
+        finally:
+            with self.lock:
+                folder.users -= 1
+                idle = [name for name, one in self.folders.items() if not one.users]
+                unwanted = [self.folders.pop(name) for name in idle[:-IDLE_FOLDERS]]
+            for one in unwanted:
+                shutil.rmtree(one.path, ignore_errors=True)
+
+    def _fill(self, path: Path, task: Task) -> None:
+        wanted, names = set(task.images.sources), file_names(task)
+        pngs = {source: png for pack in task.images.packs for source, png in read_pack(self.blobs, pack, wanted)}
+        path.chmod(0o755)
+        # In name order, so that inode numbers and ctimes add nothing.
+        for name, source in zip(names, task.images.sources, strict=True):
+            place(path / name, pngs[source])
+        if task.targets is not None:
+            rows = (f"{name},{target}\n" for name, target in zip(names, task.targets, strict=True))
+            place(path / "target_class.csv", "".join(rows).encode())
