@@ -44,7 +44,8 @@ class Call:
     def run(self) -> Missing | Done:
         from distributed import get_worker
 
-        task, entry, host = self.task, self.task.entry, get_worker()
+        task, entry = self.task, self.task.entry
+        host: Any = get_worker()
         if runtime_digest() != self.runtime:
             raise HarnessError(f"the worker {host.address} has other versions of Python, advarena or its packages")
         if entry.image_name and resolve_image(entry.image_name) != entry.image:
