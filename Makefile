@@ -7,9 +7,10 @@ PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 demo: .venv/installed
 	$(BIN)/advarena demo
 
+# One thread for each of the two workers: more would only wait for each other.
 test: setup
 	@sh tools/install-system-packages.sh "$(PYTHON)" tests
-	$(BIN)/pytest -n 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 
 # mypy needs the folders under the name that they are imported by.
 lint: setup

@@ -39,10 +39,10 @@ def small_entries(work: Path, entries: int, count: int) -> Iterator[Row]:
 
 
 def heavy_entries(work: Path, photos: Pixels) -> Iterator[Row]:
-    """One job at a time, so that all else is the harness's."""
+    """One job at a time, and started cold by a shell script, so that all but the jobs' own time is the harness's."""
     _write_arena(work, photos)
-    write_entry(work / "submissions/attack", "attack", 0, PGD, RESNET)
-    write_entry(work / "submissions/defense", "defense", 0, CLASSIFY, RESNET)
+    for kind, body in (("attack", PGD), ("defense", CLASSIFY)):
+        write_entry(work / "submissions" / kind, kind, 0, body, RESNET, entry_point="run.sh")
     _run(work, "--dry-run")  # fetches the weights
     ours = _run(work, "--jobs", "1")
     own = sum(play.result.seconds for play in take_snapshot(open_arena(work)).require_matches().plays)

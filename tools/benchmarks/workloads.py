@@ -57,9 +57,12 @@ with open(sys.argv[2], "w") as out, torch.no_grad():
 """
 
 
-def write_entry(folder: Path, kind: str, seed: int, body: str, weights: list[str] | None = None) -> Path:
+def write_entry(
+    folder: Path, kind: str, seed: int, body: str, weights: list[str] | None = None, entry_point: str = "main.py"
+) -> Path:
     folder.mkdir(parents=True)
     net = HUB_NETS.format(weights=weights) if weights else SMALL_NET
     (folder / "main.py").write_text(START.format(seed=seed) + net + body)
-    (folder / "metadata.json").write_text(json.dumps({"type": kind, "entry_point": "main.py", "weights": weights}))
+    (folder / "run.sh").write_text('exec python main.py "$@"\n')
+    (folder / "metadata.json").write_text(json.dumps({"type": kind, "entry_point": entry_point, "weights": weights}))
     return folder

@@ -54,7 +54,7 @@ def test_labels_and_rivals_are_out_of_reach(arena):
     assert all(path.exists() for path in places)
     log = arena.logs("spy")
     assert "found []" in log and "datasets []" in log and "harness None" in log
-    assert "staged ['__init__.py', '__pycache__', 'kit.py']" in log
+    assert "staged ['__init__.py', '__pycache__', 'kit.py', 'slim.py']" in log
     assert "left out: labels" in arena.status()["spy"]["detail"]
     assert arena.verdicts()["copycat"] == "invalid"
 
