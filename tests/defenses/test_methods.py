@@ -47,6 +47,14 @@ def test_madry_and_fast_fgsm_reach_the_worst_corner():
     torch.testing.assert_close(loss(*problem, "fast-fgsm", step_size=None), expected)
 
 
+def test_one_step_from_a_random_start_keeps_black_pixels_off_the_corners():
+    torch.manual_seed(0)
+    batch = Batch(torch.zeros(1000, 1, 2, 2), torch.zeros(1000).long())
+    points, _ = climb(line(0.0)[0], batch, Recipe("fast-fgsm", eps=EPS))
+    # Up by 1.25 eps from U(-eps, eps): three eighths end inside.
+    assert (points < EPS - 1e-6).float().mean() == pytest.approx(3 / 8, abs=0.03) and points.min() >= 0
+
+
 def test_a_loss_power_bounds_the_loss():
     expected = (1 - torch.sigmoid(torch.tensor([-0.5, 0.5])) ** 0.5).mean() / 0.5
     torch.testing.assert_close(loss(*line(-0.1, 0.9), "madry", attack_loss="margin", loss_power=0.5), expected)

@@ -56,9 +56,13 @@ def climb(
     if start is None:
         offset = batch.memory.get("offset", 0)
         start = uniform_start(images, eps, None) if recipe.attack_start == "random" else images + offset
-    ball = Ball((images - eps).clamp_(min=0), (images + eps).clamp_(max=1))  # here the last bit doesn't matter
+    ball = Ball(images - eps, images + eps)  # here the last bit doesn't matter
+    # A single step is clipped only afterwards. From a clipped start it takes every black pixel to a corner, as plain
+    # FGSM does, and the network learns to beat that alone.
+    if recipe.attack_steps > 1:
+        ball = Ball(ball.low.clamp_(min=0), ball.high.clamp_(max=1))
     probe = loss_probe(forward, loss or named(recipe.attack_loss), batch.labels if aims is None else aims)
-    adversarial = ascend(probe, move, start, ball, recipe.attack_steps, count)
+    adversarial = ascend(probe, move, start, ball, recipe.attack_steps, count).clamp_(0, 1)
     if recipe.attack_start == "previous":
         batch.memory["offset"] = adversarial - images
     return adversarial, kappa
