@@ -15,7 +15,9 @@ from ...harness.errors import ArenaError
 from .formats import Variable
 from .object_graph import OBJECT_GRAPH, with_new_keys
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+# Nothing is computed here, so TensorFlow need not report on kernels or look for a GPU.
+for _name, _value in {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0", "CUDA_VISIBLE_DEVICES": "-1"}.items():
+    os.environ.setdefault(_name, _value)
 try:
     import tensorflow as tf
     from tensorflow.python.eager.context import eager_mode
