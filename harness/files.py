@@ -2,7 +2,8 @@
 
 import os
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 CLUTTER = ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")
@@ -23,9 +24,16 @@ def write_atomically(path: Path, text: str) -> None:
     content = text.encode(errors="backslashreplace")
     if path.is_file() and path.read_bytes() == content:
         return
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a place to write, which becomes `path` in one step if all goes well."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        partial.write_bytes(content)
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -19,7 +19,7 @@ from ..rounds.runtime import runtime_digest
 from ..rounds.worker import Worker
 from ..sandbox import Slot
 from ..sandbox.engine import resolve_image
-from ..sandbox.slots import usable_cores, usable_gpus
+from ..sandbox.slots import in_order_of_use, usable_cores, usable_gpus
 from ..store import Blobs, Result
 
 _opening = Lock()
@@ -96,8 +96,7 @@ def _claimed_slot(cpus: int, has_gpu: bool) -> Iterator[Slot]:
     folder = Path(tempfile.gettempdir()) / f"advarena-hardware-{os.geteuid()}"
     folder.mkdir(mode=0o700, exist_ok=True)
     os.sched_setaffinity(0, os.sched_getaffinity(os.getpid()))  # this thread's last job narrowed it
-    groups = usable_cores()
-    cores = [group[thread] for thread in range(max(map(len, groups))) for group in groups if thread < len(group)]
+    cores = in_order_of_use(usable_cores())
     gpus = usable_gpus() if has_gpu else []
     if len(cores) < cpus or (has_gpu and not gpus):
         raise HarnessError("a worker offers more cores or GPUs than it has")

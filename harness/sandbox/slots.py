@@ -19,6 +19,11 @@ def usable_cores() -> list[list[int]]:
     return list(groups.values())
 
 
+def in_order_of_use(cores: list[list[int]]) -> list[int]:
+    """One processor of each physical core comes before the second of any."""
+    return [group[thread] for thread in range(max(map(len, cores))) for group in cores if thread < len(group)]
+
+
 def usable_memory() -> int:
     available = 1024 * int(re.findall(r"MemAvailable:\s+(\d+)", Path("/proc/meminfo").read_text())[0])
     return min(available, memory_ceiling() or available)
@@ -38,7 +43,7 @@ def usable_gpus() -> list[int]:
 
 def divide(limits: Limits, jobs: int | None, cores: list[list[int]], memory: int, gpus: list[int]) -> list[Slot]:
     """As many slots as fit, up to `jobs`. Only an explicit `jobs` puts two of them on one physical core."""
-    processors = [group[thread] for thread in range(max(map(len, cores))) for group in cores if thread < len(group)]
+    processors = in_order_of_use(cores)
     if limits.cpus > len(processors):
         raise ArenaError(f"limits.cpus is {limits.cpus}, but this machine offers {len(processors)}")
     wanted = jobs or len(cores) // limits.cpus

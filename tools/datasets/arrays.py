@@ -1,6 +1,5 @@
 """Arrays for the library, from any dataset that a round accepts."""
 
-import uuid
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...harness.datasets import load_dataset
+from ...harness.files import replacing
 from ...harness.hashing import shuffled
 from ...harness.images import Pixels
 from ...harness.public_data import Split
@@ -50,10 +50,5 @@ def as_images(pixels: Pixels) -> "Tensor":
 def save_arrays(path: Path, **arrays: Any) -> None:
     """An .npz file that is there whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            np.savez(file, **arrays)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez(file, **arrays)
