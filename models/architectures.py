@@ -11,6 +11,7 @@ from .wide_resnet import WideResNet
 
 ARCHITECTURES: dict[str, Callable[[Spec], nn.Module]] = {
     **{f"convnet-{width}": partial(small.convnet, width=width) for width in (16, 32, 64)},
+    "residual-96": partial(small.residual, widths=(96, 192, 256)),
     "fast-mnist": small.fast_mnist,
     "trades-mnist": small.trades_mnist,
     "gairat-small": small.gairat_small,

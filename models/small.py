@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 
-from torch import nn
+from torch import Tensor, nn
 
 from .classifier import Spec
 
@@ -13,14 +13,21 @@ def convnet(spec: Spec, width: int) -> nn.Module:
     channels = spec.channels
     for stage_width in (width, 2 * width, 4 * width):
         for stride in (2, 1):
-            layers += [
-                nn.Conv2d(channels, stage_width, 3, stride, padding=1, bias=False),
-                nn.BatchNorm2d(stage_width),
-                nn.SiLU(),
-            ]
+            layers += _convolution(channels, stage_width, stride)
             channels = stage_width
     cells = -(-spec.size[0] // 8) * -(-spec.size[1] // 8)
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels * cells, spec.classes))
+
+
+def residual(spec: Spec, widths: tuple[int, ...]) -> nn.Module:
+    """In each stage a strided convolution, then two more with a shortcut around them."""
+    layers: list[nn.Module] = []
+    channels = spec.channels
+    for stage, width in enumerate(widths):
+        layers += _convolution(channels, width, stride=2, kernel=3 if stage else 4)  # 4 sees every pixel equally often
+        layers.append(_Shortcut(*_convolution(width, width), *_convolution(width, width)))
+        channels = width
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, spec.classes))
 
 
 def fast_mnist(spec: Spec) -> nn.Module:
@@ -81,6 +88,16 @@ def gairat_small(spec: Spec) -> nn.Module:
         relu=nn.ReLU(),
         fc2=nn.Linear(256, spec.classes),
     )
+
+
+class _Shortcut(nn.Sequential):
+    def forward(self, input: Tensor) -> Tensor:
+        output: Tensor = input + super().forward(input)
+        return output
+
+
+def _convolution(channels: int, width: int, stride: int = 1, kernel: int = 3) -> list[nn.Module]:
+    return [nn.Conv2d(channels, width, kernel, stride, padding=1, bias=False), nn.BatchNorm2d(width), nn.SiLU()]
 
 
 def _named(**layers: nn.Module) -> nn.Sequential:
