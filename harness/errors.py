@@ -11,3 +11,7 @@ class InvalidEntry(Exception):
 
 class HarnessError(Exception):
     """Our fault or the machine's, and so never charged to an entry."""
+
+
+class Damaged(HarnessError):
+    """One of our own files is gone or changed. A round makes it again."""

@@ -17,7 +17,7 @@ def write_pack(blobs: Blobs, pngs: Iterable[tuple[int, bytes]]) -> str:
 
 
 def read_pack(blobs: Blobs, digest: str, wanted: Container[int] | None = None) -> Iterator[tuple[int, bytes]]:
-    with zipfile.ZipFile(blobs.path(digest)) as pack:
+    with zipfile.ZipFile(io.BytesIO(blobs.read(digest))) as pack:
         for name in pack.namelist():
             source = int(name.removesuffix(".png"))
             if wanted is None or source in wanted:
