@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .errors import ArenaError
-from .settings import Settings, read_settings
+from .settings import Settings
+from .settings_file import read_settings
 
 SETTINGS_FILE = "arena.toml"
 

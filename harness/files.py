@@ -1,9 +1,8 @@
 """Small conventions about files that several parts share."""
 
+import errno
 import os
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 CLUTTER = ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")
@@ -14,29 +13,23 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name in CLUTTER
 
 
+def is_full_disk(error: BaseException) -> bool:
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+
+
 def signature(status: os.stat_result) -> str:
     """Changes whenever the file may have. ctime can't be set, so it also catches an edit that restores mtime."""
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """A file that already says this is left alone."""
-    content = text.encode(errors="backslashreplace")
-    if path.is_file() and path.read_bytes() == content:
-        return
-    with replacing(path) as partial:
-        partial.write_bytes(content)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a place to write, which becomes `path` in one step if all goes well."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def tree_state(root: Path | str, describe: Callable[[os.stat_result], object] = signature) -> int:
+    """Changes when anything in the tree does. Good within one process."""
+    states, folders = {describe(os.lstat(root))}, [root] if Path(root).is_dir() and not Path(root).is_symlink() else []
+    while folders:
+        for child in list(os.scandir(folders.pop())):
+            states.add((child.path, describe(child.stat(follow_symlinks=False))))
+            folders += [child.path] if child.is_dir(follow_symlinks=False) else []
+    return hash(frozenset(states))
 
 
 def open_to_all(root: Path) -> None:

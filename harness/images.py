@@ -1,5 +1,6 @@
 """Pictures as 8-bit HWC arrays, grey or RGB."""
 
+import hashlib
 import io
 from pathlib import Path
 from typing import BinaryIO
@@ -13,7 +14,7 @@ Pixels = NDArray[np.uint8]
 MAX_PIXELS = 4096 * 4096
 # An allow-list keeps entrants' bytes away from Pillow's rarer decoders, some of which start other programs.
 FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "GIF", "PPM")
-SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".gif", ".ppm", ".pgm")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".webp", ".gif", ".ppm", ".pgm")
 
 
 class BadImage(Exception):
@@ -42,6 +43,10 @@ def encode(pixels: Pixels) -> bytes:
     buffer = io.BytesIO()
     _image(pixels).save(buffer, "PNG", compress_level=0)
     return buffer.getvalue()
+
+
+def fingerprint(pixels: Pixels) -> bytes:
+    return hashlib.sha256(np.ascontiguousarray(pixels).data).digest()
 
 
 def with_channels(pixels: Pixels, channels: int) -> Pixels:

@@ -6,6 +6,7 @@ from typing import Literal
 
 Split = Literal["train", "test"]
 
+BUILT_IN = ("fashion",)
 DIGITS = [str(digit) for digit in range(10)]
 CLASS_NAMES = {
     "cifar10": ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"],
@@ -24,6 +25,11 @@ CLASS_NAMES = {
     "mnist": DIGITS,
     "svhn": DIGITS,
 }
+
+
+def is_public(name: str, root: Path = Path()) -> bool:
+    """A folder of that name goes first, unless the name is built in."""
+    return name in BUILT_IN or (name in CLASS_NAMES and not (root / name).exists())
 
 
 def data_folder() -> Path:

@@ -1,22 +1,18 @@
-"""arena.toml."""
+"""The settings of an arena."""
 
-import difflib
 import re
-import tomllib
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from .errors import ArenaError
-
+MAX_CLASSES = 10**7
 UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
 
 def parse_size(value: object) -> object:
     if not isinstance(value, str):
         return value
-    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([KMGT]?)I?B?\s*", value.upper())
+    match = re.fullmatch(r"\s*(\d{1,20}(?:\.\d+)?)\s*([KMGT]?)I?B?\s*", value.upper())
     if not match:
         raise ValueError(f'{value!r} is not a size such as "512M" or "8G"')
     return int(float(match[1]) * UNITS[match[2]])
@@ -38,10 +34,10 @@ class Limits(Table):
     """What one job may use."""
 
     seconds: float = Field(default=500.0, gt=0, allow_inf_nan=False)
-    memory: Size = Field(default=8 * 2**30, ge=32 * 2**20)
+    memory: Size = Field(default=8 * 2**30, ge=32 * 2**20, le=2**62)
     cpus: int = Field(default=1, ge=1)
     processes: int = Field(default=512, ge=16)
-    disk: Size = Field(default=4 * 2**30, ge=32 * 2**20)
+    disk: Size = Field(default=4 * 2**30, ge=32 * 2**20, le=2**62)
     log: Size = Field(default=256 * 2**10, ge=2**10)
 
     def for_images(self, count: int) -> "Limits":
@@ -61,8 +57,8 @@ class Settings(Table):
     dataset: str = "fashion"
     images: int | None = Field(default=None, ge=1)
     image_size: int | None = Field(default=None, ge=1, le=4096)
-    classes: int | None = Field(default=None, ge=2)
-    first_label: int | None = None
+    classes: int | None = Field(default=None, ge=2, le=MAX_CLASSES)
+    first_label: int | None = Field(default=None, gt=-(2**31), lt=2**31)
     class_names: list[str] | str | None = None
     training_set: str | None = None
     submissions: str = "submissions"
@@ -84,36 +80,3 @@ class Settings(Table):
         if self.sandbox == "docker" and self.docker == Docker():
             raise ValueError('sandbox = "docker" needs `images` or a `default` under [docker]')
         return self
-
-
-def read_settings(path: Path) -> Settings:
-    try:
-        return Settings.model_validate(_lower_keys(tomllib.loads(path.read_text("utf-8-sig"))))
-    except UnicodeDecodeError as error:
-        raise ArenaError(f"{path}: save it as UTF-8 ({error})") from error
-    except tomllib.TOMLDecodeError as error:
-        raise ArenaError(f"{path}: {error}") from error
-    except ValidationError as error:
-        raise ArenaError(f"{path}: " + "; ".join(map(_explain, error.errors()))) from error
-
-
-def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
-    """Those of the file and of its tables. Deeper ones are names of images."""
-    return {
-        key.lower(): {name.lower(): item for name, item in value.items()} if isinstance(value, dict) else value
-        for key, value in table.items()
-    }
-
-
-def _explain(problem: Any) -> str:
-    place = ".".join(map(str, problem["loc"]))
-    if problem["type"] == "extra_forbidden":
-        known = {name: name for name in Settings.model_fields} | {n: f"{n} under [limits]" for n in Limits.model_fields}
-        known |= {name: f"{name} under [docker]" for name in Docker.model_fields if name not in known}
-        close = difflib.get_close_matches(problem["loc"][-1], known, n=1)
-        if close and problem["loc"][1:] == (close[0],) and close[0] in Settings.model_fields:
-            return f"{close[0]} must stand above [{problem['loc'][0]}]"
-        return f"unknown setting {place}" + (f" (did you mean {known[close[0]]}?)" if close else "")
-    if place in ("limits.memory", "limits.disk", "limits.log") and "ge" in problem.get("ctx", {}):
-        return f'{place} must be at least "{format_size(problem["ctx"]["ge"])}"'
-    return f"{place}: {problem['msg'].removeprefix('Value error, ')}".removeprefix(": ")

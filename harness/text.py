@@ -1,6 +1,9 @@
 """Keeping entrants' text as text, wherever it is shown."""
 
-FORMULA_STARTS = ("=", "+", "-", "@")
+import re
+
+# Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
+FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
 
 
 def printable(text: str, keep: str = "") -> str:
@@ -14,5 +17,4 @@ def spreadsheet_cell(value: object) -> object:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     if not isinstance(value, str):
         return value
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text
+    return FORMULA_START.sub(r"\1'", printable(value))

@@ -92,8 +92,10 @@ def gairat_small(spec: Spec) -> nn.Module:
 
 class _Shortcut(nn.Sequential):
     def forward(self, input: Tensor) -> Tensor:
-        output: Tensor = input + super().forward(input)
-        return output
+        output = input
+        for layer in self:
+            output = layer(output)
+        return input + output
 
 
 def _convolution(channels: int, width: int, stride: int = 1, kernel: int = 3) -> list[nn.Module]:

@@ -32,6 +32,16 @@ class Service:
     client: docker.DockerClient
     image: str
 
+    @contextmanager
+    def away(self):
+        """Nobody can connect for a while."""
+        socket = Path(self.address.removeprefix("unix://"))
+        hidden = socket.rename(socket.with_name("hidden"))
+        try:
+            yield
+        finally:
+            hidden.rename(socket)
+
     def wait_until_empty(self):
         wait_for(lambda: not self.client.api.containers(all=True), "a container was left behind")
 

@@ -1,6 +1,9 @@
 """The `advarena` command."""
 
+import io
+import signal
 import sys
+import warnings
 from importlib import import_module
 
 import typer
@@ -49,10 +52,16 @@ for name in COMMANDS:
 def main() -> None:
     if sys.platform != "linux":
         sys.exit("advarena's command line needs Linux: use WSL 2 on Windows, or a Linux virtual machine on macOS.")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may hold letters that this terminal lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # about entrants' images, which get their own verdicts
+    for number in (signal.SIGTERM, signal.SIGHUP):  # clear up as after Ctrl-C, unless nohup says otherwise
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, frame: sys.exit(128 + number))
     try:
         app(prog_name="advarena")
-    except (ArenaError, HarnessError, OSError) as error:
+    except (ArenaError, HarnessError, OSError, MemoryError) as error:
         from .terminal import notice
 
-        notice(f"error: {error}")
+        notice(f"error: {'out of memory. ' if isinstance(error, MemoryError) else ''}{error}")
         sys.exit(1)

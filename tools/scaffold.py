@@ -7,10 +7,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ..harness.arena import SETTINGS_FILE
-from ..harness.datasets import BUILT_IN, load_dataset
+from ..harness.datasets import load_dataset
 from ..harness.entries.discovery import BASELINES, METADATA
 from ..harness.errors import ArenaError
-from ..harness.public_data import CLASS_NAMES
+from ..harness.public_data import BUILT_IN, CLASS_NAMES
 from ..harness.rounds.runtime import package_folder
 from ..harness.settings import Settings, format_size
 

@@ -90,8 +90,11 @@ class ClusterWorker:
         waited = 0.0
         try:
             while not self.cancel.is_set():
+                # Not result(timeout): that also covers the download, which it would start again and again.
                 with suppress(TimeoutError):
-                    answer: remote.Missing | remote.Done = future.result(POLL_SECONDS)
+                    future.exception(POLL_SECONDS)
+                if future.done():
+                    answer: remote.Missing | remote.Done = future.result()
                     return answer
                 waited += POLL_SECONDS
                 if waited >= PATIENCE_SECONDS:
@@ -111,7 +114,7 @@ class ClusterWorker:
         with self.sending[worker]:  # another job may be sending it the same files
             pieces, size = [], 0
             for name in on_worker(remote.lacking, files):
-                with self.blobs.path(name).open("rb") as file:
+                with self.blobs.checked(name).open("rb") as file:
                     while True:
                         offset, content = file.tell(), file.read(CHUNK)
                         pieces.append((name, offset, content, len(content) < CHUNK))

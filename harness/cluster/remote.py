@@ -2,7 +2,6 @@
 
 import atexit
 import fcntl
-import hashlib
 import os
 import tempfile
 import time
@@ -10,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 from typing import Any
 
-from ..errors import HarnessError
+from ..errors import Damaged, HarnessError
 from ..rounds.plan import Task
 from ..rounds.runtime import runtime_digest
 from ..rounds.worker import Worker
@@ -23,6 +22,7 @@ from ..sandbox.slots import in_order_of_use, usable_cores, usable_gpus
 from ..store import Blobs, Result
 
 _opening = Lock()
+_workers: dict[str, Worker] = {}
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,29 @@ class Call:
         if files := lacking([*entry.files, *task.images.packs, *filter(None, [task.training_set])], host):
             return Missing(host.address, files)
         blobs = _blobs(host)
-        with _claimed_slot(task.limits.cpus, self.has_gpu) as slot:
-            with _opening:
-                if not hasattr(host, "advarena_worker"):
-                    host.advarena_worker = Worker([blobs.root.parent], blobs)
-                    atexit.register(host.advarena_worker.close)
-                host.advarena_worker.prepare([entry], slot)
-            result = host.advarena_worker.attempt(task, slot)
-        return Done(result, {name: blobs.path(name).read_bytes() for name in (result.log, result.pack) if name})
+        try:
+            with _claimed_slot(task.limits.cpus, self.has_gpu) as slot:
+                with _opening:
+                    if self.runtime not in _workers:  # by runtime, so that no library staged before an upgrade is used
+                        _workers[self.runtime] = Worker([blobs.root.parent], blobs)
+                        atexit.register(_workers[self.runtime].close)
+                    worker = _workers[self.runtime].prepare([entry], slot)
+                result = worker.attempt(task, slot, _Unwanted(host.state.tasks[host.get_current_task()]))
+            return Done(result, {name: blobs.read(name) for name in (result.log, result.pack) if name})
+        except (Damaged, OSError) as error:  # this machine's trouble, which the next try need not share
+            _workers.pop(self.runtime, None)
+            raise HarnessError(f"on the worker {host.address}: {error}") from None
+
+
+class _Unwanted(Event):
+    """Dask can't stop a running task. It only marks one whose client has let go of it, as after Ctrl-C."""
+
+    def __init__(self, task_state: Any) -> None:
+        super().__init__()
+        self.task_state = task_state
+
+    def is_set(self) -> bool:
+        return bool(self.task_state.state == "cancelled")
 
 
 def lacking(files: list[str], dask_worker: Any) -> list[str]:
@@ -77,10 +92,11 @@ def receive(pieces: list[tuple[str, int, bytes, bool]], dask_worker: Any) -> Non
         with partial.open("ab" if offset else "wb") as file:
             file.write(content)
         if is_last:
-            with partial.open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() != name:
-                    raise HarnessError("a file was damaged on its way to the worker")
             blobs.adopt(partial, name)
+            try:
+                blobs.checked(name)
+            except Damaged:
+                raise HarnessError("a file was damaged on its way to the worker") from None
 
 
 def _blobs(host: Any) -> Blobs:

@@ -1,7 +1,6 @@
 """Datasets in .npz files."""
 
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ArenaError
-from ..images import Pixels
-from .dataset import Listing
+from ..images import MAX_PIXELS, Pixels
+from ..settings import format_size
+from .dataset import MAX_BYTES, MAX_IMAGES, Listing
+
+ARRAYS = ("images", "labels", "targets")
 
 
 def list_npz(path: Path) -> Listing:
@@ -18,14 +20,22 @@ def list_npz(path: Path) -> Listing:
         raise ArenaError(f"{path} is not a dataset: expected a folder or an .npz file")
     try:
         with np.load(path, allow_pickle=False) as file:
-            arrays = {name.lower(): file[name] for name in file.files}
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            if sum(member.file_size for member in file.zip.infolist()) > 4 * MAX_BYTES:  # as floats
+                raise ArenaError(f"{path} is over the limit of {format_size(4 * MAX_BYTES)} unpacked")
+            names = file.files
+            arrays = {name.lower(): np.asarray(file[name]) for name in names if name.lower() in ARRAYS}
+    except (ArenaError, MemoryError):
+        raise
+    except Exception as error:  # a damaged file can make the readers raise nearly anything
         raise ArenaError(f"{path}: {error}") from error
     if not {"images", "labels"} <= arrays.keys():
-        raise ArenaError(f"{path} needs the arrays `images` and `labels`, but has {', '.join(arrays) or 'none'}")
+        raise ArenaError(f"{path} needs the arrays `images` and `labels`, but has {', '.join(names) or 'none'}")
 
     pixels = as_pixels(path, arrays["images"])
-    count = len(pixels)
+    if (count := len(pixels)) > MAX_IMAGES:
+        raise ArenaError(f"{path} has more than {MAX_IMAGES:,} images")
+    if (area := pixels.shape[1] * pixels.shape[2]) > MAX_PIXELS:
+        raise ArenaError(f"{path}: images of {area:,} pixels are over the limit of {MAX_PIXELS:,}")
     return Listing(
         ids=[f"{row:0{len(str(count - 1))}d}" for row in range(count)],
         labels=_numbers(path, "labels", arrays["labels"], count),
@@ -54,6 +64,6 @@ def as_pixels(path: Path, images: NDArray[Any]) -> Pixels:
 def _numbers(path: Path, name: str, values: NDArray[Any], count: int) -> list[int]:
     if values.shape not in ((count,), (count, 1)):
         raise ArenaError(f"{path}: `{name}` must hold one number for each of {count} images, not {list(values.shape)}")
-    if values.dtype.kind not in "uif" or not (values % 1 == 0).all():
+    if values.dtype.kind not in "uif" or not (np.isfinite(values).all() and (values % 1 == 0).all()):
         raise ArenaError(f"{path}: `{name}` must hold whole numbers")
     return [int(value) for value in values.ravel()]

@@ -9,6 +9,7 @@ from ..errors import ArenaError
 from ..images import Pixels, fitted, with_channels
 
 MAX_BYTES = 16 * 2**30
+MAX_IMAGES = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Dataset:
     first_label: int
     class_names: list[str] | None
     image_size: int | None
+    is_public: bool
 
     def pixels(self, rows: Sequence[int]) -> Pixels:
         """These images as one NHWC array: grey if all of them are, else RGB."""

@@ -1,13 +1,19 @@
 """Dataset folders: images with a label table, or one subfolder per class."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from .. import images, tables
 from ..errors import ArenaError
 from ..files import is_clutter, some_of
+from .class_names import read_numbered_names
 from .dataset import Listing
-from .label_tables import LABEL_COLUMNS, Record, read_numbered_names, read_records
+from .label_tables import LABEL_COLUMNS, Record, read_records
+
+# These would otherwise be passed over in silence.
+OTHER_PICTURES = (".tif", ".tiff", ".heic", ".heif", ".avif", ".jp2", ".jxl")
 
 
 def list_folder(folder: Path, class_names: list[str] | None, first_label: int | None) -> Listing:
@@ -36,14 +42,14 @@ def _from_table(table: Path, records: list[Record], class_names: dict[int, str] 
     pictures = _pictures(_children(folder))
     by_name: dict[str, list[Path]] = {}
     for path in pictures:
-        for name in {path.name, path.stem, path.name.lower(), path.stem.lower()}:
+        for name in {path.name, path.stem, _plain(path.name), _plain(path.stem)}:
             by_name.setdefault(name, []).append(path)
 
     listed: dict[Path, Record] = {}
     for record in records:
         image_id = record.text("ImageId")
-        name = image_id.removeprefix("./").removeprefix(f"{folder.name}/")
-        matches = by_name.get(name) or by_name.get(name.lower(), [])
+        name = image_id.replace("\\", "/").removeprefix("./").removeprefix(f"{folder.name}/")
+        matches = by_name.get(name) or by_name.get(_plain(name), [])
         matches = [path for path in matches if name in (path.name, path.stem)] or matches
         if len(matches) != 1:
             problem = f"could be {some_of(path.name for path in matches)}" if matches else f"has no image in {folder}"
@@ -69,9 +75,10 @@ def _from_classes(folder: Path, classes: dict[str, list[Path]], class_names: lis
     numbers = {name: number for name in classes if (number := tables.integer(name)) is not None}
     names = None
     if len(set(numbers.values())) != len(classes):
-        order = class_names if class_names and set(classes) <= set(class_names) else list(classes)
+        order = _in_order_of(class_names, list(classes), folder)
         names = dict(enumerate(order, start=first))
         numbers = {name: number for number, name in names.items()}
+        names = {number: _storable(name) for number, name in names.items()}
     pictures = [path for files in classes.values() for path in files]
     return Listing(
         ids=_ids([path.relative_to(folder) for path in pictures]),
@@ -82,9 +89,31 @@ def _from_classes(folder: Path, classes: dict[str, list[Path]], class_names: lis
     )
 
 
+def _in_order_of(class_names: list[str] | None, folders: list[str], parent: Path) -> list[str]:
+    """The folders' names where `class_names` has them. Names that match no folder at all are titles for them."""
+    spelt = {_plain(name): name for name in folders}
+    order = [name if name in folders else spelt.get(_plain(name), name) for name in class_names or ()]
+    if not (missing := set(folders) - set(order)):
+        return order
+    if any(name in folders and folders.index(name) != place for place, name in enumerate(order)):
+        raise ArenaError(f"class_names has some of the folders in {parent}, but not {some_of(sorted(missing))}")
+    return folders
+
+
+def _plain(name: str) -> str:
+    """Without what a spreadsheet or another system changes: letter case, the spelling of accents, leading zeros."""
+    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", unicodedata.normalize("NFC", name).lower())
+
+
 def _ids(paths: list[Path]) -> list[str]:
     bare = [str(path.with_suffix("")) for path in paths]
-    return bare if len(set(bare)) == len(bare) else [str(path) for path in paths]
+    names = bare if len(set(bare)) == len(bare) else map(str, paths)
+    return list(map(_storable, names))
+
+
+def _storable(name: str) -> str:
+    """A file's name need not be text."""
+    return name.encode(errors="backslashreplace").decode()
 
 
 def _reader(paths: list[Path]) -> Callable[[int], images.Pixels]:
@@ -102,4 +131,4 @@ def _children(folder: Path) -> list[Path]:
 
 
 def _pictures(paths: Iterable[Path]) -> list[Path]:
-    return [path for path in paths if path.suffix.lower() in images.SUFFIXES]
+    return [path for path in paths if path.suffix.lower() in images.SUFFIXES + OTHER_PICTURES]

@@ -1,15 +1,17 @@
-"""The CSV files of a dataset: the label table and the class names."""
+"""The CSV files of a dataset, by the names of their columns."""
 
 import csv
 import re
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from .. import tables
 from ..errors import ArenaError
+from .dataset import MAX_IMAGES
 
 LABEL_COLUMNS = ("imageid", "truelabel")
-NAME_COLUMNS = ("categoryid", "categoryname")
+MAX_BYTES = 2**29
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ def read_records(path: Path, required: tuple[str, ...]) -> list[Record] | None:
     def is_header(cells: list[str]) -> bool:
         return set(required) <= set(map(_column_name, cells))
 
-    text = _read_text(path)
+    text = read_text(path)
     try:
         separator = tables.find_separator(text, is_header)
         if separator is None:
@@ -45,26 +47,22 @@ def read_records(path: Path, required: tuple[str, ...]) -> list[Record] | None:
         for column in (*required, "targetclass"):
             if header.count(column) > 1:
                 raise ArenaError(f"{path}: the header has the column {column} twice")
-        return [
-            Record(f"{path}, line {line}", dict(zip(header, cells, strict=False)))
-            for line, cells in rows
+        used = {name: index for index, name in enumerate(header) if name in (*required, "targetclass")}
+        records = [
+            Record(f"{path}, line {line}", {name: cells[index] for name, index in used.items() if index < len(cells)})
+            for line, cells in islice(rows, MAX_IMAGES + 1)
             if not is_header(cells)  # files that were joined repeat it
         ]
+        if next(rows, None) or len(records) > MAX_IMAGES:
+            raise ArenaError(f"{path} has more than {MAX_IMAGES:,} rows")
+        return records
     except csv.Error as error:
         raise ArenaError(f"{path}: {error}") from error
 
 
-def read_numbered_names(path: Path) -> dict[int, str] | None:
-    records = read_records(path, NAME_COLUMNS)
-    return {record.number("CategoryId"): record.text("CategoryName") for record in records} if records else None
-
-
-def read_class_names(path: Path) -> dict[int, str] | list[str]:
-    """A CSV with CategoryId and CategoryName, or one name to a line."""
-    return read_numbered_names(path) or [line.strip() for line in _read_text(path).splitlines() if line.strip()]
-
-
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        raise ArenaError(f"{path} is {'larger than 512M' if path.is_file() else 'missing'}")
     # Columns that we don't use, such as photographers' names, often hold stray bytes.
     text = path.read_text("utf-8-sig", errors="replace")
     if "\0" in text:

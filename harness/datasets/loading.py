@@ -4,32 +4,33 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import ArenaError
-from ..public_data import CLASS_NAMES, Split, kept_at
-from ..settings import Settings
+from ..public_data import BUILT_IN, CLASS_NAMES, Split, is_public, kept_at
+from ..settings import MAX_CLASSES, Settings
+from ..text import printable
 from .arrays import list_npz
+from .class_names import read_class_names
 from .dataset import Dataset, Listing
 from .folders import list_folder
-from .label_tables import read_class_names
 
-BUILT_IN = ("fashion",)
+MOST_TITLE_LINES = 3
 
 
 def locate(settings: Settings, root: Path, split: Split = "test") -> Path:
-    """`split` matters for a public name alone. A folder of that name goes first, unless the name is built in."""
+    """`split` matters for a public name alone."""
     name = settings.dataset
     if name in BUILT_IN and split == "test":
         return Path(__file__).with_name(f"{name}.npz")
-    return kept_at(name, split) if _is_public(name, root) else (root / Path(name).expanduser()).resolve()
+    return kept_at(name, split) if is_public(name, root) else (root / Path(name).expanduser()).resolve()
 
 
 def load_dataset(settings: Settings, root: Path, split: Split = "test") -> Dataset:
     name, path = settings.dataset, locate(settings, root, split)
-    is_public = _is_public(name, root)
+    public = is_public(name, root)
     if not path.exists():
-        if is_public:
+        if public:
             raise ArenaError(f"the {split} images of {name} are not here yet. Run: advarena data get {name}")
         raise ArenaError(f"dataset {name!r} is not one of {', '.join(CLASS_NAMES)}, and {path} is missing")
-    given = settings.class_names or (CLASS_NAMES[name] if is_public else None)
+    given = settings.class_names or (CLASS_NAMES[name] if public else None)
     names = read_class_names(root / given) if isinstance(given, str) else given
     in_order = names if isinstance(names, list) else None
 
@@ -39,18 +40,30 @@ def load_dataset(settings: Settings, root: Path, split: Split = "test") -> Datas
     if isinstance(names, dict):
         listing = replace(listing, class_names=names)
 
+    if isinstance(given, str) and in_order and not settings.classes:
+        _check_count_of_names(root / given, in_order, listing)
+
     first, classes = _numbering(listing, settings.first_label, settings.classes or (len(in_order or ()) or None))
-    _check_labels(path, listing, range(first, first + classes))
+    _check_labels(path, listing, range(first, first + min(classes, MAX_CLASSES)))
+    if classes > MAX_CLASSES:
+        raise ArenaError(f"{path}: the class names count to over {MAX_CLASSES:,}")
     if in_order is not None and len(in_order) != classes:
-        raise ArenaError(f"class_names has {len(in_order)} names, but classes is {classes}")
+        source = root / given if isinstance(given, str) else "class_names"
+        raise ArenaError(f"{source} has {len(in_order)} names, starting with {in_order[:1]}, but classes is {classes}")
     if in_order is None and listing.class_names:
         in_order = [listing.class_names.get(label, str(label)) for label in range(first, first + classes)]
-    title = name if is_public else path.name if path.is_dir() else path.stem
-    return Dataset(title, listing, classes, first, in_order, settings.image_size)
+    title = name if public else path.name if path.is_dir() else path.stem
+    return Dataset(printable(title), listing, classes, first, in_order, settings.image_size, public)
 
 
-def _is_public(name: str, root: Path) -> bool:
-    return name in BUILT_IN or (name in CLASS_NAMES and not (root / name).exists())
+def _check_count_of_names(path: Path, names: list[str], listing: Listing) -> None:
+    """A title above the names would shift every one of them, and add a class that is none."""
+    used = set(listing.labels)
+    if len(used) == max(used) - min(used) + 1 and 0 < len(names) - len(used) <= MOST_TITLE_LINES:
+        raise ArenaError(
+            f"{path} has {len(names)} names, starting with {names[0]!r:.80}, but the labels show {len(used)} classes. "
+            f"Take out any title, or set classes = {len(names)}."
+        )
 
 
 def _numbering(listing: Listing, first: int | None, classes: int | None) -> tuple[int, int]:

@@ -1,11 +1,9 @@
 """Running one entry on a few images, by the round's own code and in a store that is thrown away."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from ..arena import Arena
 from ..datasets import load_dataset
@@ -18,6 +16,7 @@ from ..rounds.worker import Worker, carry_out, secrets_of
 from ..sandbox import Slot
 from ..sandbox.slots import machine_slots
 from ..store import CLEAN, Player, Result, Round, Store, open_store
+from ..writing import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -49,13 +48,13 @@ class Trial:
             os.sched_setaffinity(0, cores)
 
     def log(self, result: Result) -> str:
-        return self.store.blobs.path(result.log).read_text("utf-8", errors="replace") if result.log else ""
+        return self.store.blobs.read_log(result.log) if result.log else ""
 
 
 @contextmanager
 def open_trial(arena: Arena, found: Found) -> Iterator[Trial]:
     settings, slot = arena.settings, machine_slots(arena.settings.limits, 1)[0]
-    with tempfile.TemporaryDirectory(prefix="advarena-") as folder, open_store(Path(folder), write=True) as store:
+    with scratch_folder() as folder, open_store(folder, write=True) as store:
         player, entry = read_entry(found, store, settings, slot.gpu is not None)
         # No more images are read than the largest job would hold.
         most = DEFENSE_RUN_IMAGES if player.kind == "defense" else settings.batch_size * len(set(settings.epsilons))

@@ -1,8 +1,8 @@
 """An entry's files, as a list of stored blobs. Jobs run from this copy, so editing an entry can't disturb a round."""
 
+import os
 import posixpath
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 
 from ..errors import InvalidEntry
 from ..settings import format_size
@@ -10,6 +10,7 @@ from ..settings import format_size
 MAX_BYTES = 16 * 2**30
 MAX_FILES = 100_000
 MAX_PATH_BYTES = 1024
+MAX_DEPTH = 100
 IGNORED = frozenset({".git", ".DS_Store", "__MACOSX", "__pycache__"})
 
 
@@ -39,7 +40,12 @@ class Contents:
     def check_tree(self) -> None:
         """Nothing may lie below a link or a file, so building the tree never writes through a link."""
         leaves = self.files.keys() | self.links.keys()
-        parents = {str(parent) for path in (*leaves, *self.folders) for parent in PurePosixPath(path).parents}
+        parents: set[str] = set()
+        for path in (*leaves, *self.folders):
+            while (path := path.rpartition("/")[0]) and path not in parents:
+                parents.add(path)
+            if len(parents) > MAX_FILES:  # an archive need not list the folders that its names imply
+                raise InvalidEntry(f"it has more than {MAX_FILES:,} folders")
         if clashes := (leaves & (parents | set(self.folders))) | (self.files.keys() & self.links.keys()):
             raise InvalidEntry(f"{min(clashes)!r} is more than one of a file, a link and a folder")
 
@@ -57,6 +63,9 @@ class Budget:
             raise InvalidEntry(f"it has more than {MAX_FILES:,} files")
         if self.bytes > MAX_BYTES:
             raise InvalidEntry(f"it is larger than {format_size(MAX_BYTES)} unpacked")
-        raw = path.encode(errors="replace")
-        if len(raw) > MAX_PATH_BYTES or max(map(len, raw.split(b"/"))) > 255 or b"\0" in raw:
-            raise InvalidEntry(f"the name {path[:80]!r} is too long or not allowed")
+        raw = os.fsencode(path)
+        if len(raw) > MAX_PATH_BYTES or max(map(len, raw.split(b"/"))) > 255 or raw.count(b"/") > MAX_DEPTH:
+            limits = f"{MAX_PATH_BYTES} bytes, {MAX_DEPTH} folders deep, and 255 bytes a part"
+            raise InvalidEntry(f"the name {path[:80]!r} is too long: the limits are {limits}")
+        if b"\0" in raw:
+            raise InvalidEntry(f"the name {path[:80]!r} holds a NUL character")

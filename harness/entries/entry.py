@@ -1,8 +1,9 @@
 """Turning what was found into an entry that can run, or into the reason why it can't."""
 
+import sqlite3
 from dataclasses import asdict, dataclass
 
-from ..errors import HarnessError, InvalidEntry
+from ..errors import Damaged, InvalidEntry
 from ..files import some_of
 from ..hashing import digest
 from ..sandbox.engine import resolve_image
@@ -61,11 +62,13 @@ def read_entry(found: Found, store: Store, settings: Settings, has_gpu: bool = F
         has_own_runtime = image_name not in (None, settings.docker.default)
         packages = {} if has_own_runtime else install_requirements(contents, store, settings.package_index)
         weights = [fetch(name, store) for name in metadata.weights]
-    except (InvalidEntry, HarnessError, OSError) as error:
+    except (Damaged, sqlite3.Error):
+        raise
+    except Exception as error:  # whatever one entry brings out in us, the others still play
         player.verdict = "invalid" if isinstance(error, InvalidEntry) else "harness_error"
-        player.detail = printable(str(error))
+        player.detail = printable(str(error) or type(error).__name__)
         return player, None
-    escaping = some_of(contents.escaping_links())
+    escaping = some_of(sorted(contents.escaping_links()))
     notes = (note, escaping and f"links that leave the entry were left out: {escaping}")
     player.detail, player.image = printable("; ".join(filter(None, notes))), image
     key = digest(player.digest, [asdict(model) for model in weights], packages, image)

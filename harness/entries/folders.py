@@ -19,25 +19,29 @@ SETTLED_NS = 50_000_000
 def read_folder(root: Path, store: Store) -> Contents:
     contents, budget = Contents(), Budget()
     regular: dict[str, os.stat_result] = {}
-    for name, status in _walk(root, ""):
-        budget.admit(name, status.st_size)
+    for name, status in _walk(root):
+        budget.admit(name, status.st_size if stat.S_ISREG(status.st_mode) else 0)
         if stat.S_ISDIR(status.st_mode):
             contents.folders.append(name)
         elif stat.S_ISLNK(status.st_mode):
             contents.links[name] = str((root / name).readlink())
         elif stat.S_ISREG(status.st_mode):
             regular[name] = status
-    for name, status in regular.items():
-        contents.files[name] = _keep(root / name, status, store)
+    known = {name: store.recall(str(root / name), signature(status)) for name, status in regular.items()}
+    new = {name: status for name, status in regular.items() if not (known[name] and store.holds([known[name]]))}
+    store.blobs.require_room(sum(status.st_size for status in new.values()))
+    contents.files = known | {name: _keep(root / name, status, store) for name, status in new.items()}
     return contents
 
 
-def remember_if_settled(store: Store, path: Path, status: os.stat_result, read_at: int, value: Any) -> None:
+def remember_if_settled(
+    store: Store, subject: str, path: Path, status: os.stat_result, read_at: int, value: Any
+) -> None:
     """Note what was read from a file, unless the file may have changed since `status` was taken."""
     if signature(path.lstat()) != signature(status):
         raise HarnessError(f"{path.name} changed while it was being read; run again once it has arrived")
     if read_at - status.st_ctime_ns > SETTLED_NS:
-        store.remember(str(path), signature(status), value)
+        store.remember(subject, signature(status), value)
 
 
 def open_unchanged(path: Path, status: os.stat_result) -> int:
@@ -53,22 +57,24 @@ def open_unchanged(path: Path, status: os.stat_result) -> int:
 
 
 def _keep(path: Path, status: os.stat_result, store: Store) -> str:
-    digest: str | None = store.recall(str(path), signature(status))
-    if digest is None or not store.blobs.has(digest):
-        read_at = time.time_ns()
-        with os.fdopen(open_unchanged(path, status), "rb") as file:
-            digest = store.blobs.put_stream(file)
-        remember_if_settled(store, path, status, read_at, digest)
+    read_at = time.time_ns()
+    with os.fdopen(open_unchanged(path, status), "rb") as file:
+        digest = store.blobs.put_stream(file, status.st_size)
+    remember_if_settled(store, str(path), path, status, read_at, digest)
     return digest
 
 
-def _walk(root: Path, prefix: str) -> Iterator[tuple[str, os.stat_result]]:
-    try:
-        children = sorted(os.scandir(root / prefix), key=lambda child: child.name)
-    except PermissionError as error:
-        raise InvalidEntry(f"the organiser's account may not read {prefix}") from error
-    for child in children:
-        if child.name not in IGNORED:
-            yield prefix + child.name, child.stat(follow_symlinks=False)
-            if child.is_dir(follow_symlinks=False):
-                yield from _walk(root, f"{prefix}{child.name}/")
+def _walk(root: Path) -> Iterator[tuple[str, os.stat_result]]:
+    folders = [("", root.lstat())]
+    while folders:
+        prefix, status = folders.pop()
+        descriptor = open_unchanged(root / prefix, status)
+        try:
+            with os.scandir(descriptor) as children:
+                for child in (child for child in children if child.name not in IGNORED):
+                    yield prefix + child.name, (status := child.stat(follow_symlinks=False))
+                    folders += [(f"{prefix}{child.name}/", status)] if stat.S_ISDIR(status.st_mode) else []
+        except PermissionError as error:
+            raise InvalidEntry(f"the organiser's account may not read {prefix or root.name}") from error
+        finally:
+            os.close(descriptor)

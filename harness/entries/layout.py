@@ -1,7 +1,11 @@
 """An entry laid out on disk for its jobs, and the command that starts it."""
 
+import errno
 import os
+import re
+import shutil
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from ..files import open_to_all, place
@@ -31,30 +35,34 @@ def lay_out(entry: Entry, blobs: Blobs, folder: Path) -> Layout:
     for path in (code, shared, *(code / name for name in entry.contents.folders)):
         path.mkdir(parents=True, exist_ok=True)
 
-    sizes = {name: blobs.path(digest).stat().st_size for name, digest in entry.contents.files.items()}
+    checked = cache(blobs.checked)
+    sizes = {name: checked(digest).stat().st_size for name, digest in entry.contents.files.items()}
     copied = 0
     # Code goes first, since Python looks for a script's modules beside its real path.
-    for name in sorted(sizes, key=lambda name: (not name.endswith((".py", ".sh")), sizes[name])):
-        blob = blobs.path(entry.contents.files[name])
+    for name in sorted(
+        sizes, key=lambda name: (not name.endswith((".py", ".sh", entry.entry_point)), sizes[name], name)
+    ):
+        stored = entry.contents.files[name]
         (code / name).parent.mkdir(parents=True, exist_ok=True)
         copied += max(sizes[name], PAGE)
         if copied <= COPIED_BYTES:
-            place(code / name, _with_unix_line_ends(name, blob.read_bytes()), 0o755)
+            is_script = name == entry.entry_point or name.lower().endswith(".sh")
+            place(code / name, _with_unix_line_ends(blobs.read(stored), is_script=is_script), 0o755)
         else:
-            _hard_link(blob, shared / "files" / name)
+            _hard_link(checked(stored), shared / "files" / name)
             (code / name).symlink_to(f"{MOUNT}/files/{name}")
     for name in entry.contents.links.keys() - set(entry.contents.escaping_links()):
         (code / name).parent.mkdir(parents=True, exist_ok=True)
         (code / name).symlink_to(entry.contents.links[name])
 
     for name, digest in entry.packages.items():
-        _hard_link(blobs.path(digest), shared / "packages" / name)
+        _hard_link(checked(digest), shared / "packages" / name)
     for model in entry.weights:  # in the layout of the hub client's cache, where it looks when it is offline
-        cache = shared / "hub" / f"models--{model.repository.replace('/', '--')}"
+        home = shared / "hub" / f"models--{model.repository.replace('/', '--')}"
         for name, digest in model.files.items():
-            _hard_link(blobs.path(digest), cache / "snapshots" / model.revision / name)
-        (cache / "refs").mkdir(exist_ok=True)
-        place(cache / "refs" / "main", model.revision.encode())
+            _hard_link(checked(digest), home / "snapshots" / model.revision / name)
+        (home / "refs").mkdir(exist_ok=True)
+        place(home / "refs" / "main", model.revision.encode())
 
     open_to_all(folder)
     with blobs.path(entry.contents.files[entry.entry_point]).open("rb") as script:
@@ -68,21 +76,29 @@ def _command(entry_point: str, first_line: bytes) -> list[str]:
         return ["python", script]
     if first_line.startswith(b"\x7fELF"):
         return [script]
-    first_line = _with_unix_line_ends(".sh", first_line).partition(b"\0")[0]
+    first_line = _with_unix_line_ends(first_line.partition(b"\0")[0], is_script=True)
     interpreter = os.fsdecode(first_line[2:]).strip().split(maxsplit=1) if first_line.startswith(b"#!") else []
-    if interpreter and Path(interpreter[0]).name in ("python", "python3"):
-        interpreter[0] = Path(interpreter[0]).name  # the path is one from the author's machine
+    # The path is one from the author's machine.
+    if interpreter and (usual := re.fullmatch(r"(python3?|bash|sh|env)(\.\d+)?", Path(interpreter[0]).name)):
+        interpreter[0] = usual[1]
     return [*(interpreter or ["bash"]), script]
 
 
-def _with_unix_line_ends(name: str, content: bytes) -> bytes:
-    """A shell can't run a script as Windows saves it."""
-    if name.lower().endswith(".sh") and b"\0" not in content:
-        return content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+def _with_unix_line_ends(content: bytes, *, is_script: bool) -> bytes:
+    """Linux can't run a script as Windows saves it."""
+    text = content.removeprefix(b"\xef\xbb\xbf")
+    if (is_script or text.startswith(b"#!")) and b"\0" not in text:
+        return text.replace(b"\r\n", b"\n")
     return content
 
 
 def _hard_link(blob: Path, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    if not path.exists():
+    try:
         path.hardlink_to(blob)
+    except FileExistsError:  # one model under two names
+        pass
+    except OSError as error:
+        if error.errno != errno.EMLINK:
+            raise
+        shutil.copy2(blob, path)  # a file has 65,000 names at most, and an entry can hold more that are alike

@@ -16,12 +16,14 @@ from .contents import Budget, Contents
 
 FILE = "requirements.txt"
 MAX_BYTES = 2**20
+MAX_LINES = MAX_LINE = 1000
 INSTALL_SECONDS = 1800
 FILE_LIKE = re.compile(r"\.(whl|zip|tar|gz|tgz|bz2|tbz|xz|txz|tlz|lz|lzma)$", re.IGNORECASE)
-INDEX_FAULT = re.compile(r"Could not fetch URL \S+ (?!404)|Retrying \(|HTTP error|OSError|Timeout")
+INDEX_FAULT = re.compile(r"Could not fetch URL \S+ (?!404)|Retrying \(|HTTP error|due to an OSError|TimeoutError: ")
 # --only-binary doesn't cover a wheel that depends on a source archive by its address. Building needs a process.
 PIP_THAT_BUILDS_NOTHING = """
-import runpy, sys
+import ctypes, runpy, sys
+ctypes.CDLL(None).prctl(1, 9)  # be killed when the harness is
 def refuse(event, arguments):
     if event in ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"):
         raise PermissionError("a package would have to be built")
@@ -37,7 +39,7 @@ def install_requirements(contents: Contents, store: Store, index: str | None) ->
         return {}
     subject, state = f"requirements:{digest(wanted)}", digest(sys.version, installed_packages(), index)
     files: dict[str, str] | None = store.recall(subject, state)
-    if files is not None and all(map(store.blobs.has, files.values())):
+    if files is not None and store.holds(files.values()):
         return files
 
     with tempfile.TemporaryDirectory(dir=store.blobs.scratch) as scratch:
@@ -62,15 +64,17 @@ def read_requirements(contents: Contents, blobs: Blobs) -> list[str]:
     name = min((path for path in contents.files if path.lower() == FILE), default=None)
     if name is None:
         return []
-    path = blobs.path(contents.files[name])
-    if path.stat().st_size > MAX_BYTES:
+    if blobs.path(contents.files[name]).stat().st_size > MAX_BYTES:
         raise InvalidEntry(f"{FILE} is larger than 1M")
     try:
-        text = path.read_text("utf-8-sig")
+        text = blobs.read(contents.files[name]).decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         raise InvalidEntry(f"{FILE}: save it as UTF-8") from error
     lines = (re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", line).strip() for line in text.replace("\\\n", " ").splitlines())
-    return sorted({_requirement(line) for line in lines if line})
+    wanted = sorted({_requirement(line) for line in lines if line})
+    if len(wanted) > MAX_LINES:
+        raise InvalidEntry(f"{FILE} names more than {MAX_LINES} packages")
+    return wanted
 
 
 def _requirement(line: str) -> str:
@@ -78,9 +82,9 @@ def _requirement(line: str) -> str:
 
     try:
         requirement = Requirement(line)
-        if not requirement.url and not FILE_LIKE.search(requirement.name):
+        if len(line) <= MAX_LINE and not requirement.url and not FILE_LIKE.search(requirement.name):
             return str(requirement)
-    except InvalidRequirement:
+    except (InvalidRequirement, RecursionError):
         pass
     raise InvalidEntry(f"{FILE} may hold only names and versions, with no option, address or file: {line!r:.80}")
 
@@ -89,6 +93,7 @@ def _pip(folder: Path, index: str | None, *arguments: str) -> None:
     """Without an `index`, pip's own settings say where packages come from."""
     options = ["--only-binary", ":all:", "--no-input", "--disable-pip-version-check", "--no-user", "--log", "pip.log"]
     environment = os.environ | {"SOURCE_DATE_EPOCH": "1"}  # so that compiled files hold whatever their sources' dates
+    environment["TMPDIR"] = str(folder)
     if index:
         options += ["--index-url", index] if "://" in index else ["--no-index", "--find-links", index]
         environment = {name: value for name, value in environment.items() if not name.startswith("PIP_")}
@@ -103,6 +108,7 @@ def _pip(folder: Path, index: str | None, *arguments: str) -> None:
     if done.returncode:
         log = (folder / "pip.log").read_text(errors="replace") if (folder / "pip.log").exists() else None
         cause = (re.findall("ERROR: (.*)", done.stderr) or done.stderr.strip().splitlines() or ["no message"])[0]
-        if log is None or (INDEX_FAULT.search(log) and "would have to be built" not in done.stderr):
+        is_ours = log is None or done.returncode < 0 or "No space left on device" in done.stderr
+        if is_ours or (INDEX_FAULT.search(log or "") and "would have to be built" not in done.stderr):
             raise HarnessError(f"could not install {FILE}: {cause:.300}")
         raise InvalidEntry(f"{FILE} can't be met with wheels from the organiser's index: {cause:.300}")

@@ -18,12 +18,12 @@ STEERS_IMPORTS = re.compile(
 
 def preloadable(entry: Entry, blobs: Blobs) -> tuple[str, ...]:
     """Nothing, and so a cold start, wherever there is doubt."""
-    paths = [blobs.path(digest) for name, digest in entry.contents.files.items() if name.endswith(".py")]
+    scripts = [digest for name, digest in entry.contents.files.items() if name.endswith(".py")]
     if entry.image or entry.packages or not entry.entry_point.endswith(".py"):
         return ()
-    if sum(path.stat().st_size for path in paths) > MOST_SOURCE_BYTES:
+    if sum(blobs.path(digest).stat().st_size for digest in scripts) > MOST_SOURCE_BYTES:
         return ()
-    source = b"\n".join(path.read_bytes() for path in paths)
+    source = b"\n".join(map(blobs.read, scripts))
     if STEERS_IMPORTS.search(source) or not WANTS_TORCH.search(source):
         return ()
     if entry.weights or re.search(rb"\btimm\b", source):

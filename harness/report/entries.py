@@ -18,7 +18,7 @@ def entry_details(
 
     def log(name: str) -> str:
         def text() -> str:
-            return json.dumps(printable(blobs.path(name).read_text("utf-8", errors="replace"), keep="\n\t"))
+            return json.dumps(printable(blobs.read_log(name), keep="\n\t"))
 
         return site.data_by_key(f"log {name}", text)
 

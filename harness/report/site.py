@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..files import write_atomically
+from ..writing import write_atomically
 
 ASSETS = Path(__file__).with_name("assets")
 SCRIPTS = ("core", "rounds", "standings", "matrix", "matchup", "image", "entry", "router")
@@ -18,7 +18,7 @@ OUR_NAME = re.compile(r"[0-9a-f]{24}\.(js|css)|\..*\.partial")
 class Site:
     def __init__(self, folder: Path) -> None:
         self.folder, self.files = folder, folder / "files"
-        self.present = {path.name for path in self.files.iterdir()}
+        self.present = {path.name: path.stat().st_size for path in self.files.iterdir()}
         self.used: set[str] = set()
 
     def data(self, value: object) -> str:
@@ -37,12 +37,12 @@ class Site:
         page = (ASSETS / "index.html").read_text("utf-8")
         names = {"style": self._file(style, "css", lambda: style), "script": self._file(code, "js", lambda: code)}
         write_atomically(self.folder / "index.html", page.format(summary=self.data(summary), **names))
-        for name in filter(OUR_NAME.fullmatch, self.present - self.used):
+        for name in filter(OUR_NAME.fullmatch, self.present.keys() - self.used):
             (self.files / name).unlink(missing_ok=True)
 
     def _file(self, key: str, suffix: str, make: Callable[[], str]) -> str:
         name = f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.{suffix}"
-        if name not in self.present and name not in self.used:
+        if not self.present.get(name) and name not in self.used:  # a power cut can leave one empty
             write_atomically(self.files / name, make())
         self.used.add(name)
         return name

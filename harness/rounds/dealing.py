@@ -1,11 +1,13 @@
 """From a dataset to the sources of a round: sample, shuffle, draw targets, deal epsilons, cut batches."""
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
 
 from .. import images
 from ..arena import Arena
 from ..datasets import Dataset, load_dataset, locate
+from ..datasets.copies import without_copies
 from ..files import is_clutter, signature
 from ..hashing import digest, draw, shuffled
 from ..settings import Settings
@@ -26,26 +28,30 @@ ABOUT_SOURCES = {
 }
 
 
-def current_sources(arena: Arena, store: Store) -> Sources:
+def current_sources(arena: Arena, store: Store, notify: Callable[[str], None] = lambda message: None) -> Sources:
     """The dataset is read only if one of its files or settings has changed."""
     settings = arena.settings
     files = file_states(locate(settings, arena.root))
     if isinstance(settings.class_names, str):
         files += file_states(arena.root / settings.class_names)
     state = digest(settings.model_dump(include=ABOUT_SOURCES), files)
-    if known := store.recall("sources", state):
-        sources = Sources.model_validate(known)
-        if all(store.blobs.has(batch.pack) for batch in sources.batches):
-            return sources
-    sources = deal(load_dataset(settings, arena.root), settings, store.blobs)
-    store.remember("sources", state, sources.model_dump())
-    return sources
+    known = store.recall("dealt", state)
+    if not known or not store.holds(batch["pack"] for batch in known["sources"]["batches"]):
+        sources, note = deal(load_dataset(settings, arena.root), settings, store.blobs)
+        store.remember("dealt", state, known := {"sources": sources.model_dump(), "note": note})
+    if known["note"]:
+        notify(known["note"])
+    return Sources.model_validate(known["sources"])
 
 
-def deal(dataset: Dataset, settings: Settings, blobs: Blobs) -> Sources:
+def deal(dataset: Dataset, settings: Settings, blobs: Blobs) -> tuple[Sources, str]:
+    """With a word on any pictures that were left out."""
     listing = dataset.listing
     sample = sorted(shuffled(digest(settings.seed, listing.labels), len(listing.ids))[: settings.images])
     pixels = dataset.pixels(sample)
+    kept, note = without_copies(dataset, sample, pixels)
+    if note:
+        sample, pixels = [sample[position] for position in kept], pixels[kept]
     # Labels alone could be guessed (a set sorted by class), and then the shuffle replayed; pixels in order can't.
     secret = digest(settings.seed, [listing.labels[row] for row in sample], hashlib.sha256(pixels.data).hexdigest())
     order = shuffled(digest(secret, "order"), len(sample))
@@ -66,7 +72,7 @@ def deal(dataset: Dataset, settings: Settings, blobs: Blobs) -> Sources:
             pack = write_pack(blobs, ((source, images.encode(pixels[order[source]])) for source in members))
             batches.append(Batch(epsilon=epsilon, sources=members, pack=pack))
 
-    return Sources(
+    sources = Sources(
         dataset=dataset.name,
         classes=dataset.classes,
         first_label=dataset.first_label,
@@ -82,6 +88,7 @@ def deal(dataset: Dataset, settings: Settings, blobs: Blobs) -> Sources:
             (start, min(start + DEFENSE_RUN_IMAGES, len(rows))) for start in range(0, len(rows), DEFENSE_RUN_IMAGES)
         ],
     )
+    return sources, note
 
 
 def file_states(dataset: Path) -> list[tuple[str, str]]:

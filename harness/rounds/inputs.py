@@ -12,6 +12,7 @@ from ..files import place
 from ..hashing import digest
 from ..store import Blobs
 from ..store.packs import read_pack
+from .materials import Material
 from .plan import Task
 
 IDLE_FOLDERS = 2
@@ -21,7 +22,7 @@ IDLE_FOLDERS = 2
 class Folder:
     path: Path  # its name shows in a job's mount table, so it is a random one
     users: int = 0
-    is_filled: bool = False
+    filled: Material | None = None
     filling: Lock = field(default_factory=Lock)
 
 
@@ -35,7 +36,7 @@ class Inputs:
         self.folders: dict[str, Folder] = {}  # the one used last comes last
 
     @contextmanager
-    def of(self, task: Task) -> Iterator[Path]:
+    def of(self, task: Task) -> Iterator[Material]:
         key = digest(task.images.packs, task.images.sources, task.targets)
         with self.lock:
             folder = self.folders.pop(key, None) or Folder(Path(tempfile.mkdtemp(dir=self.blobs.scratch)))
@@ -43,10 +44,10 @@ class Inputs:
             folder.users += 1
         try:
             with folder.filling:
-                if not folder.is_filled:
+                if not folder.filled:
                     self._fill(folder.path, task)
-                    folder.is_filled = True
-            yield folder.path
+                    folder.filled = Material.as_it_is(folder.path)
+            yield folder.filled
         finally:
             with self.lock:
                 folder.users -= 1

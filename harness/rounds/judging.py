@@ -3,6 +3,7 @@
 import signal
 from dataclasses import replace
 from pathlib import Path
+from time import thread_time
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from .inputs import file_names
 from .plan import Task
 from .protocol import RESULT_FILE
 
+LEAST_DECODING_SECONDS = 60
 SIGNAL_EXIT_CODES = {128 + number.value: number.name for number in signal.Signals}
 
 
@@ -53,17 +55,21 @@ def _ending(job: Job, outcome: Outcome) -> tuple[Verdict, str] | None:
         return None
     cause = f" ({SIGNAL_EXIT_CODES[outcome.exit_code]})" if outcome.exit_code in SIGNAL_EXIT_CODES else ""
     last_line = outcome.log.decode(errors="replace").strip().rpartition("\n")[2][-200:]
+    cause += f", and {outcome.disturbance}" if outcome.disturbance else ""
     return "crashed", f"exit code {outcome.exit_code}{cause}" + (f', after "{last_line}"' if last_line else "")
 
 
 def _images(task: Task, outcome: Outcome, inputs: Path, blobs: Blobs) -> Result:
     assert task.epsilon is not None
     accepted, problems = {}, []
+    deadline = thread_time() + max(task.limits.seconds, LEAST_DECODING_SECONDS)  # a file can be made to decode slowly
     for name, source in zip(file_names(task), task.images.sources, strict=True):
         if name not in outcome.files:
             problems.append(f"{name}: {outcome.refused.get(name, 'not written')}")
             continue
         try:
+            if thread_time() > deadline:
+                raise BadImage("the files before it took longer to decode than the job may run")
             accepted[source] = accept(outcome.files[name], (inputs / name).read_bytes(), task.epsilon)
         except BadImage as error:
             problems.append(f"{name}: {error}")
@@ -83,14 +89,17 @@ def _labels(task: Task, outcome: Outcome) -> Result:
     finished = outcome.ending == "exited" and outcome.exit_code == 0
     answers = read_answers(outcome.files.get(RESULT_FILE, b""), names, finished=finished)
     detail = ""
-    if missing := [name for position, name in enumerate(names) if position not in answers]:
-        cause = f'no row such as "{missing[0]},3"' if RESULT_FILE in outcome.files else "not written"
-        detail = (
-            f"{len(missing)} of {len(names)} labels missing ({RESULT_FILE}: {outcome.refused.get(RESULT_FILE, cause)})"
-        )
+    if missing := [position for position in range(len(names)) if position not in answers.labels]:
+        if RESULT_FILE not in outcome.files:
+            cause = outcome.refused.get(RESULT_FILE, "not written")
+        elif row := answers.faults.get(missing[0]):
+            cause = f'no whole number as the label in "{row}"'
+        else:
+            cause = answers.fault or f'no row such as "{names[missing[0]]},3"'
+        detail = f"{len(missing)} of {len(names)} labels missing ({RESULT_FILE}: {cause})"
     return Result(
         verdict="bad_output" if missing else "ok",
         detail=detail,
-        sources=np.array([task.images.sources[position] for position in answers], np.int64),
-        labels=np.array(list(answers.values()), np.int64),
+        sources=np.array([task.images.sources[position] for position in answers.labels], np.int64),
+        labels=np.array(list(answers.labels.values()), np.int64),
     )

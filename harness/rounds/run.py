@@ -9,8 +9,10 @@ from typing import Protocol
 from ..arena import Arena
 from ..entries import discover, read_entry
 from ..entries.roster import check_exclusions, is_excluded, split_roster
+from ..errors import ArenaError, Damaged
+from ..files import is_full_disk
 from ..names import look_up_all
-from ..public_data import CLASS_NAMES
+from ..public_data import is_public
 from ..sandbox import Slot
 from ..sandbox.slots import machine_slots, usable_memory
 from ..settings import Limits, format_size
@@ -73,15 +75,30 @@ def run_round(
     only: Collection[str] | None = None,
 ) -> Summary:
     """Run every job that has no stored result. With `only`, other entries are left for a later run."""
-    with open_store(arena.state, write=True) as store:
-        schedule = _begin(arena, store, machines.slots, notify, rejudge, only)
-        # Before the commit, so that a machine that can't run jobs leaves the last round's tables as they were.
-        executor = machines.executor(arena, schedule.plan, store.blobs) if schedule.queue else None
-        store.commit()
-        if executor:
-            with closing(executor):
-                schedule.run(executor, machines.slots, report)
-        return Summary(ran=len(schedule.results), reused=len(schedule.reused))
+
+    def play(*, trusts_stamps: bool) -> Summary:
+        with open_store(arena.state, write=True, trusts_stamps=trusts_stamps) as store:
+            schedule = _begin(arena, store, machines.slots, notify, rejudge, only)
+            # Before the commit, so that a machine that can't run jobs leaves the last round's tables as they were.
+            executor = machines.executor(arena, schedule.plan, store.blobs) if schedule.queue else None
+            store.commit()
+            if executor:
+                with closing(executor):
+                    schedule.run(executor, machines.slots, report)
+            return Summary(ran=len(schedule.results), reused=len(schedule.reused))
+
+    try:
+        try:
+            return play(trusts_stamps=True)
+        except Damaged as error:
+            notify(f"{str(error).partition(';')[0]}. Checking every stored file, and going on.")
+        return play(trusts_stamps=False)
+    except OSError as error:
+        if not is_full_disk(error):
+            raise
+        raise ArenaError(
+            f"the disk of {arena.root} is full. Free some room and run again: finished jobs are kept."
+        ) from error
 
 
 def forecast_round(arena: Arena, slots: list[Slot], notify: Notify, rejudge: Collection[str] = ()) -> Forecast:
@@ -115,12 +132,14 @@ def _begin(
     only: Collection[str] | None,
 ) -> Schedule:
     """The new round is in the store, uncommitted."""
+    if store.repairs:
+        notify(store.repairs)
     has_gpu = slots[0].gpu is not None
     settings, found = arena.settings, discover(arena.submissions)
     check_exclusions([item.name for item in found], settings, notify)
     again = look_up_all(rejudge, (item.name for item in found), "entry")
-    sources = current_sources(arena, store)
-    notify(_describe(sources, is_public=settings.dataset in CLASS_NAMES))
+    sources = current_sources(arena, store, notify)
+    notify(_describe(sources, public=is_public(settings.dataset, arena.root)))
     training_set = current_training_set(arena, store, sources)
     read = [
         (Player(name=item.name, team=item.team), None)
@@ -146,11 +165,11 @@ def _begin(
     return Schedule(Plan(record, entries, has_gpu), store)
 
 
-def _describe(sources: Sources, *, is_public: bool) -> str:
+def _describe(sources: Sources, *, public: bool) -> str:
     height, width, channels = sources.shape
     return (
         f"{sources.dataset}: {len(sources.ids):,} {'grey' if channels == 1 else 'RGB'} images of {width} x {height}, "
         f"labels {sources.first_label} to {sources.first_label + sources.classes - 1}.\n"
-        + ("This set is public, so it" if is_public else "A public set")
+        + ("This set is public, so it" if public else "A public set")
         + " is for practice only: an entry can look its labels up."
     )

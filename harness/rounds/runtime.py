@@ -4,11 +4,12 @@ import compileall
 import hashlib
 import shlex
 import sys
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from ..entries.layout import HUB_CACHE, PACKAGES
-from ..files import open_to_all, place
+from ..files import open_to_all, place, signature
 from ..hashing import digest
 from ..sandbox import host
 from ..settings import Limits
@@ -37,7 +38,13 @@ def runtime_digest() -> str:
 
 
 def library_digest() -> str:
-    return digest({name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in _library_files().items()})
+    return digest({name: _file_digest(path, signature(path.stat())) for name, path in _library_files().items()})
+
+
+@cache
+def _file_digest(path: Path, state: str) -> str:
+    """A cluster's worker asks before each job."""
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def stage(folder: Path) -> None:

@@ -19,9 +19,10 @@ def tidy(arena: Arena) -> Freed:
     found = [item for item in discover(arena.submissions) if not is_excluded(item.name, arena.settings)]
     with open_store(arena.state, write=True) as store:
         record, plays = store.latest_round()
+        if record is None:  # as after a repair, when nothing yet says which results are in use
+            return Freed(0, 0, 0)
         used = {name for play in plays for name in (play.result.log, play.result.pack)}
-        if record:
-            used |= {record.training_set, *(batch.pack for batch in record.sources.batches)}
+        used |= {record.training_set, *(batch.pack for batch in record.sources.batches)}
         for item in found:
             entry = read_entry(item, store, arena.settings)[1]
             used |= entry.files if entry else set()

@@ -1,6 +1,5 @@
 """The labelled images that an organiser offers every entry to learn from."""
 
-import hashlib
 import io
 import tempfile
 import zipfile
@@ -27,18 +26,16 @@ def current_training_set(arena: Arena, store: Store, sources: Sources) -> str | 
     settings = arena.settings.model_copy(update={"dataset": arena.settings.training_set, **numbering})
     state = digest(sources.secret, numbering, settings.image_size, file_states(locate(settings, arena.root, "train")))
     known: str | None = store.recall("training set", state)
-    if known and store.blobs.has(known):
+    if known and store.holds([known]):
         return known
-    if not all(store.blobs.has(batch.pack) for batch in sources.batches):
-        return None  # only a reader gets here, and to it the round is stale already
 
     dataset = load_dataset(settings, arena.root, "train")
     pixels = dataset.pixels(range(len(dataset.listing.ids)))
     if pixels.shape[1:] != sources.shape:
         raise ArenaError(f"training_set has images of shape {pixels.shape[1:]}, but the dataset's are {sources.shape}")
     pngs = (png for batch in sources.batches for _, png in read_pack(store.blobs, batch.pack))
-    in_round = {_fingerprint(images.decode(io.BytesIO(png))) for png in pngs}
-    keep = np.array([_fingerprint(picture) not in in_round for picture in pixels])
+    in_round = {images.fingerprint(images.decode(io.BytesIO(png))) for png in pngs}
+    keep = np.array([images.fingerprint(picture) not in in_round for picture in pixels])
     if not keep.any():
         raise ArenaError("training_set holds only images of the round itself, and would give their labels away")
 
@@ -51,7 +48,3 @@ def current_training_set(arena: Arena, store: Store, sources: Sources) -> str | 
         stored = store.blobs.put_stream(file)
     store.remember("training set", state, stored)
     return stored
-
-
-def _fingerprint(picture: images.Pixels) -> bytes:
-    return hashlib.sha256(picture.tobytes()).digest()

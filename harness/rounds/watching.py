@@ -1,6 +1,5 @@
 """Noticing when the drop folder has changed, and which entries are still on their way in."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,8 +8,7 @@ from pathlib import Path
 from ..arena import SETTINGS_FILE, open_arena
 from ..entries import discover
 from ..errors import ArenaError
-from ..files import signature
-from ..hashing import digest
+from ..files import tree_state
 
 QUIET_SECONDS = 3.0  # an entry has arrived once none of its files has changed for this long
 POLL_SECONDS, RETRY_SECONDS = 0.5, 60
@@ -49,10 +47,8 @@ def _states(root: Path) -> dict[str, str]:
 
 
 def _state(path: Path) -> str:
-    walk = () if path.is_symlink() else os.walk(path)
-    paths = [path, *(Path(folder, name) for folder, _, files in walk for name in ("", *files))]
     try:
-        return digest(sorted(signature(one.lstat()) for one in paths))
+        return str(tree_state(path))
     except FileNotFoundError:  # it is changing at this very moment
         return str(time.monotonic())
     except OSError:

@@ -11,6 +11,8 @@ from ..arena import SETTINGS_FILE, Arena
 from ..datasets import locate
 from ..entries import Entry
 from ..entries.layout import Layout, lay_out
+from ..errors import Damaged
+from ..files import is_full_disk
 from ..public_data import data_folder
 from ..sandbox import Cancelled, Sandbox, Slot
 from ..sandbox.bubblewrap import Bubblewrap
@@ -19,6 +21,7 @@ from ..text import printable
 from . import runtime
 from .inputs import Inputs
 from .judging import judge
+from .materials import Material
 from .plan import Task
 from .probe import probe
 from .protocol import prepare_job
@@ -38,9 +41,11 @@ def carry_out(executor: Executor, task: Task, slot: Slot) -> Result:
     for _ in range(TRIES):
         try:
             return executor.attempt(task, slot)
-        except Cancelled:
+        except (Cancelled, Damaged):
             raise
         except Exception as error:  # whatever went wrong here, it must cost no other job its result
+            if is_full_disk(error):  # but then no other job could keep one
+                raise
             detail = printable(str(error) or type(error).__name__)
     return Result("harness_error", detail)
 
@@ -53,17 +58,17 @@ class Worker:
         self.secrets = [*secrets, data_folder(), harness, harness.parent, runtime.package_folder("submissions")]
         self.blobs, self.scratch = blobs, blobs.scratch
         self.cancel, self.inputs = Event(), Inputs(blobs)
-        self.staged = self.scratch / "runtime"
-        runtime.stage(self.staged)
+        runtime.stage(staged := Path(tempfile.mkdtemp(dir=self.scratch)))
+        self.staged = Material.as_it_is(staged)
         self.sandboxes: dict[bool, Sandbox] = {}  # by whether it runs images
-        self._layouts: dict[str, Layout] = {}
+        self._layouts: dict[str, tuple[Layout, list[Material]]] = {}
         self._laying_out = Lock()
 
     def prepare(self, entries: Iterable[Entry], slot: Slot) -> "Worker":
         """Raises HarnessError if a sandbox that they need doesn't work, before any entry can be blamed for that."""
         needed = {entry.image is not None for entry in entries} - self.sandboxes.keys()
         if False in needed:
-            probe(sandbox := Bubblewrap(self.secrets), self.staged, slot)
+            probe(sandbox := Bubblewrap(self.secrets, self.scratch), self.staged.path, slot)
             self.sandboxes[False] = sandbox
         if True in needed:
             from ..sandbox.containers import Containers  # the SDK is slow to import
@@ -75,19 +80,32 @@ class Worker:
         for sandbox in self.sandboxes.values():
             sandbox.close()
 
-    def attempt(self, task: Task, slot: Slot) -> Result:
+    def attempt(self, task: Task, slot: Slot, cancel: Event | None = None) -> Result:
         os.sched_setaffinity(0, slot.cores)  # our own work for this job must not slow its neighbour either
+        layout, materials = self._layout(task)
         # The folder's name shows in the job's mount table, so it is a random one.
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder, self.inputs.of(task) as inputs:
-            job = prepare_job(task, inputs, self._layout(task.entry), self.staged, slot, Path(folder), self.blobs)
-            outcome = self.sandboxes[job.image is not None].run(job, self.cancel)
-            return judge(task, job, outcome, inputs, self.blobs)
+            job = prepare_job(task, inputs.path, layout, self.staged.path, slot, Path(folder), self.blobs)
+            materials = [*materials, inputs, self.staged, Material.as_it_is(Path(folder))]
+            try:
+                # A job could disturb its own run, so that earns it only more tries, and the last one stands.
+                for _ in range(TRIES):
+                    outcome = self.sandboxes[job.image is not None].run(job, cancel or self.cancel)
+                    if not outcome.disturbance:
+                        break
+            finally:
+                for material in materials:
+                    material.check()
+            return judge(task, job, outcome, inputs.path, self.blobs)
 
-    def _layout(self, entry: Entry) -> Layout:
+    def _layout(self, task: Task) -> tuple[Layout, list[Material]]:
+        key = f"{task.entry.key} {task.training_set}"
         with self._laying_out:
-            if entry.key not in self._layouts:
-                self._layouts[entry.key] = lay_out(entry, self.blobs, Path(tempfile.mkdtemp(dir=self.scratch)))
-            return self._layouts[entry.key]
+            if key not in self._layouts:
+                layout = lay_out(task.entry, self.blobs, folder := Path(tempfile.mkdtemp(dir=self.scratch)))
+                paths = [folder, self.blobs.checked(task.training_set)] if task.training_set else [folder]
+                self._layouts[key] = layout, list(map(Material.as_it_is, paths))
+            return self._layouts[key]
 
 
 def secrets_of(arena: Arena) -> list[Path]:

@@ -21,7 +21,6 @@ from .supervision import (
     held_limits,
     is_startable,
     job_user,
-    read_until,
     supervise,
 )
 from .warm import CannotWarm, Launcher
@@ -31,14 +30,14 @@ GATE = PREPARE + 'read -r go && exec "$@" </dev/null'
 
 
 class Bubblewrap:
-    def __init__(self, secrets: Iterable[Path], *, use_cgroups: bool = True) -> None:
+    def __init__(self, secrets: Iterable[Path], scratch: Path, *, use_cgroups: bool = True) -> None:
         """`secrets` stay out of sight even where they lie inside a folder that jobs need."""
         program = shutil.which("bwrap")
         if program is None:
             raise HarnessError(
                 "entries only run in a sandbox, and bubblewrap is missing. Run: sudo apt-get install bubblewrap"
             )
-        self.program = program
+        self.program, self.scratch = program, scratch
         # Before version 0.7 a folder can't be given a size, which leaves the disk limit to the watchdog alone.
         self.sized = b"--size" in subprocess.run([program, "--help"], capture_output=True, check=False).stdout
         self.host_arguments = filesystem.host_arguments(secrets)
@@ -68,7 +67,7 @@ class Bubblewrap:
         if key not in self.launchers:
             self.launchers[key] = None
             with suppress(CannotWarm):
-                self.launchers[key] = Launcher(job)
+                self.launchers[key] = Launcher(job, self.scratch)
         launcher = self.launchers[key]
         return launcher if launcher and launcher.modules.isdisjoint(job.own_modules) else None
 
@@ -90,14 +89,15 @@ def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: C
     with ExitStack() as theirs:
         arguments_in, arguments = _pipe(theirs, until_sent)
         gate_in, gate = _pipe(theirs, stack)
-        info, info_out = _pipe(stack, theirs)
+        # Not a pipe: if we were killed, bubblewrap would die of writing to it, and leave its child waiting for ever.
+        info = _in_memory(stack, b"")
         output, output_out = _pipe(stack, theirs)
         os.fchmod(output_out, 0o666)  # or a dropped user could not write to /dev/stderr
         account = f"entrant:x:{uid}:{uid}::/tmp:/bin/bash\n".encode()
-        passwd, syscalls = (_in_memory(theirs, content) for content in (account, seccomp.program()))
+        passwd, syscalls = _in_memory(theirs, account), _in_memory(theirs, seccomp.program(has_cgroup=bool(cgroup)))
         options = [*_isolation(), *mounts, "--perms", "644", "--file", str(passwd), "/etc/passwd"]
         options += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/code"]
-        options += ["--seccomp", str(syscalls), "--info-fd", str(info_out)]
+        options += ["--seccomp", str(syscalls), "--info-fd", str(info)]
         for name, value in job.environment.items():
             options += ["--setenv", name, value]
         process = subprocess.Popen(
@@ -105,7 +105,7 @@ def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: C
             stdin=gate_in,
             stdout=output_out,
             stderr=output_out,
-            pass_fds=(arguments_in, info_out, passwd, syscalls),
+            pass_fds=(arguments_in, info, passwd, syscalls),
             env={},
             start_new_session=True,  # Ctrl-C is for the harness; reaching the job, it would look like a crash
         )
@@ -115,6 +115,7 @@ def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: C
     # Bubblewrap is still waiting for its arguments, so all that it starts inherits these.
     os.sched_setaffinity(process.pid, job.slot.cores)
     resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
+    Path(f"/proc/{process.pid}/oom_score_adj").write_text("500")  # short of memory, the kernel takes a job before us
     if cgroup:
         cgroup.add(process.pid)
     with until_sent, suppress(BrokenPipeError), os.fdopen(arguments, "wb", closefd=False) as file:
@@ -122,7 +123,7 @@ def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: C
 
     startable = is_startable(output)
     return Launched(
-        init=json.loads(read_until(info, b"}"))["child-pid"],
+        init=json.loads(os.pread(info, 4096, 0))["child-pid"],
         startable=startable,
         output=output,
         ended=[closing_descriptor(stack, os.pidfd_open(process.pid))],

@@ -8,13 +8,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from time import time
 
+from ..errors import HarnessError
 from ..settings import Limits
 
 ROOT = Path("/sys/fs/cgroup")
 PREFIX = "advarena-"
-YOUNG_SECONDS = 5
+MOST_PROCESSES = 2**22  # that the kernel takes as a limit
+SLACK_BYTES = 4 * 2**20
+MACHINE_IS_FULL = "the machine ran out of memory before the job reached its limit"
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,21 @@ class Cgroup:
             (folder / "cgroup.procs").write_text(str(pid))
 
     def ran_out_of_memory(self) -> bool:
+        """The kernel also counts a kill here when it was the whole machine that ran short, which raises."""
         try:
             events = (self.memory / ("memory.events" if self.unified else "memory.oom_control")).read_text()
-        except OSError:  # a container's group goes with it
+            if not re.search(r"^oom_kill [1-9]", events, re.MULTILINE):
+                return False
+            if self.unified:
+                at_own_limit = re.search(r"^oom [1-9]", events, re.MULTILINE) is not None
+            else:
+                peak = max(int(file.read_text()) for file in self.memory.glob("memory.*max_usage_in_bytes"))
+                at_own_limit = peak >= int(self.memory_limit.read_text()) - SLACK_BYTES
+        except (OSError, ValueError):  # a container's group goes with it
             return False
-        return re.search(r"^oom_kill [1-9]", events, re.MULTILINE) is not None
+        if not at_own_limit:
+            raise HarnessError(MACHINE_IS_FULL)
+        return True
 
 
 def cgroup_of(process: int | str = "self") -> Cgroup:
@@ -92,10 +104,11 @@ def limited_cgroup(parent: Cgroup, limits: Limits) -> Iterator[Cgroup]:
     group = Cgroup(parent.memory / name, parent.pids / name)
     with ExitStack() as stack:
         for folder in group.folders:
-            folder.mkdir()
-            stack.callback(_remove, folder)
-            stack.enter_context(_claimed(folder))
-        (group.pids / "pids.max").write_text(str(limits.processes))
+            with _locked(folder.parent, fcntl.LOCK_SH):  # no sweep may find it before it is claimed
+                folder.mkdir()
+                stack.callback(_remove, folder)
+                stack.enter_context(_locked(folder / "cgroup.procs", fcntl.LOCK_EX))
+        (group.pids / "pids.max").write_text(str(min(limits.processes, MOST_PROCESSES)))
         group.memory_limit.write_text(str(limits.memory))
         swap, allowed = ("memory.swap.max", 0) if group.unified else ("memory.memsw.limit_in_bytes", limits.memory)
         if (group.memory / swap).exists():
@@ -104,19 +117,19 @@ def limited_cgroup(parent: Cgroup, limits: Limits) -> Iterator[Cgroup]:
 
 
 def _sweep(parent: Cgroup) -> None:
-    """Remove the groups of runs that were killed. A young one may just not be claimed yet."""
-    for folder in (path for root in parent.folders for path in root.glob(f"{PREFIX}*")):
-        with suppress(OSError):
-            if time() - folder.stat().st_mtime > YOUNG_SECONDS:
-                with _claimed(folder):
+    """Remove the groups of runs that were killed."""
+    for root in parent.folders:
+        with _locked(root, fcntl.LOCK_EX):
+            for folder in root.glob(f"{PREFIX}*"):
+                with suppress(OSError), _locked(folder / "cgroup.procs", fcntl.LOCK_EX | fcntl.LOCK_NB):
                     folder.rmdir()
 
 
 @contextmanager
-def _claimed(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _locked(path: Path, how: int) -> Iterator[None]:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, how)
         yield
     finally:
         os.close(descriptor)

@@ -6,6 +6,7 @@ import os
 import resource
 import tempfile
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -34,12 +35,16 @@ PIPES = "/.pipes"
 LABEL = "advarena.pipes"
 # The first process, which the job can't signal, lives for as long as we hold the gate open. So the container ends and
 # removes itself however the harness dies. Opening a pipe both ways first keeps that from blocking if we are gone.
+# Each child's end wakes it, to reap orphans and to report a job that has killed the shell that would.
 GATE = f"""
 exec 1<>{PIPES}/log 2>&1 4<>{PIPES}/gate 3<{PIPES}/gate 4<>{PIPES}/status
 {PREPARE}
 read -r go <&3 || exit
 (echo 1000 >/proc/self/oom_score_adj; exec 5>&2 2>/dev/null; ("$@" </dev/null 2>&5 3<&- 4>&- 5>&-); echo $? >&4) &
-read -r end <&3
+job=$!
+trap '' INT
+trap woken=yes CHLD
+while woken=; read -r end <&3; test "$woken"; do jobs >/dev/null; kill -0 $job 2>/dev/null || echo 137 >&4; done
 """
 MOST_OF_ANY = 2**15  # files or threads; Podman lowers its own limits to no less
 SEARCH_PATHS = ("PATH", "PYTHONPATH")
@@ -80,6 +85,8 @@ class Containers:
         gone = closing_descriptor(stack, os.pidfd_open(init))
         startable = is_startable(log, gone)
         (pipes / "gate").chmod(0o444)  # or the job could hold it open
+        for name in ("log", "status"):
+            (pipes / name).chmod(0o222)  # or it could take what is meant for us
         os.sched_setaffinity(init, job.slot.cores)
 
         # Podman drops these requests without a word where it can't meet them.
@@ -94,9 +101,9 @@ class Containers:
             return None if said is None else int(said[0]) % 256 if said and said[0].isdigit() else 1
 
         limits = held_limits(job, by_cgroup=True, sized=True) | {"image": str(job.image)}
-        return Launched(
-            init, startable, log, [status, gone], lambda: os.write(gate, b"\n"), exit_code, scratch, cgroup, limits
-        )
+        go = partial(os.write, gate, b"\n")
+        # The first process belongs to the job's own user.
+        return Launched(init, startable, log, [status, gone], go, exit_code, scratch, cgroup, limits, is_fragile=True)
 
     def _options(self, job: Job, pipes: Path, scratch: list[str]) -> dict[str, Any]:
         limits, image = job.limits, self.client.api.inspect_image(job.image)["Config"] or {}

@@ -48,6 +48,7 @@ class Outcome:
     files: dict[str, bytes] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)  # outputs that were there but not read, and why
     strays: list[str] = field(default_factory=list)  # a few names in the output folder that nobody asked for
+    disturbance: str = ""  # what may have ended it unfairly, though the job itself could be behind it
 
 
 class Sandbox(Protocol):

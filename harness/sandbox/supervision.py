@@ -13,20 +13,22 @@ from ..errors import HarnessError
 from ..settings import format_size
 from . import usage
 from .capture import CappedLog, read_outputs
-from .cgroups import Cgroup
+from .cgroups import MACHINE_IS_FULL, Cgroup
 from .job import Cancelled, Ending, Job, Outcome
 
 CODE_SOURCE = "/.code"
 SET_UP_SECONDS = 120
 TICK_SECONDS = 0.05
+STALL_SECONDS = 1
 CHUNK = 2**16
+KILLED = 128 + signal.SIGKILL
 FIRST_JOB_UID = 65000  # Debian gives nobody these
 
 # Runs inside, and is followed by waiting for our word. So the clock and our hold on its folders come before any of
 # the entry's code, and a harness that died during set-up starts nothing.
 PREPARE = f"""
 umask 022
-cp -RP {CODE_SOURCE}/. /code || exit
+cd /code && cp -RP {CODE_SOURCE}/. . || exit
 if command -v -- "$1" >/dev/null; then echo ready; else echo missing; fi
 """
 
@@ -44,6 +46,7 @@ class Launched:
     scratch: list[str]  # the folders that count towards the disk limit
     cgroup: Cgroup | None
     limits: dict[str, str]
+    is_fragile: bool = False  # whether the job has ways to end the sandbox itself
 
 
 def job_user(job: Job) -> int:
@@ -95,21 +98,28 @@ def supervise(sandbox: Launched, job: Job, cancel: Event) -> Outcome:
                 return "out_of_memory" if sandbox.cgroup.ran_out_of_memory() else None
             return "out_of_memory" if usage.processes_exceed(proc, room_in_memory()) else None
 
-        log = CappedLog(job.limits.log)
-        ending, seconds = _watch(sandbox, log, job.limits.seconds, broken_limit, cancel)
+        log, machine_kills = CappedLog(job.limits.log), usage.kills_for_memory()
+        ending, seconds, stall = _watch(sandbox, log, job.limits.seconds, broken_limit, cancel)
         if ending == "exited":  # before the kill, which may take the control group with it
             ending = broken_limit() or ending
         _kill(init)
         exit_code = sandbox.exit_code()
         while wait_readable([sandbox.output], 0) and (chunk := os.read(sandbox.output, CHUNK)):
             log.add(chunk)
+        code, disturbance = KILLED if exit_code is None else exit_code, ""
         if ending == "exited" and exit_code is None:
-            if room_in_memory() > job.limits.memory / 10:  # with files alone filling it, the kernel ends the sandbox
+            if room_in_memory() <= job.limits.memory / 10:  # with files alone filling it, the kernel ends the sandbox
+                ending = "out_of_memory"
+            elif sandbox.is_fragile:
+                disturbance = "its sandbox was killed on each try"
+            else:
                 raise HarnessError("the sandbox was killed from outside")
-            ending = "out_of_memory"
+        elif ending == "exited" and code == KILLED and not sandbox.cgroup and usage.kills_for_memory() > machine_kills:
+            raise HarnessError(MACHINE_IS_FULL)
+        elif seconds >= job.limits.seconds and stall > STALL_SECONDS:  # as after Ctrl-Z, or in a paused machine
+            disturbance = "the harness stood still while it ran"
         outputs = read_outputs(scratch[job.output_folder], job)
-        code = 128 + signal.SIGKILL if exit_code is None else exit_code
-        return Outcome(ending, code, seconds, log.content(), sandbox.limits, *outputs)
+        return Outcome(ending, code, seconds, log.content(), sandbox.limits, *outputs, disturbance)
 
 
 def closing_descriptor(stack: ExitStack, descriptor: int) -> int:
@@ -136,24 +146,26 @@ def read_until(descriptor: int, end: bytes, gone: int | None = None) -> bytes:
 
 def _watch(
     sandbox: Launched, log: CappedLog, seconds: float, broken_limit: Callable[[], Ending | None], cancel: Event
-) -> tuple[Ending, float]:
-    started = checked = monotonic()
+) -> tuple[Ending, float, float]:
+    """How it ended, after how long, and the longest that it went unwatched."""
+    started = checked = now = monotonic()
+    ending: Ending | None = None
+    stall = 0.0
     sandbox.go()
-    while True:
+    while ending is None:
         ready = wait_readable([*sandbox.ended, sandbox.output], min(TICK_SECONDS, started + seconds - monotonic()))
-        now = monotonic()
+        stall, now = max(stall, monotonic() - now), monotonic()
         if sandbox.output in ready:
             log.add(os.read(sandbox.output, CHUNK))
         if cancel.is_set():
             raise Cancelled
         if any(descriptor in ready for descriptor in sandbox.ended):
-            return "exited", now - started
-        if now - started >= seconds:
-            return "timeout", now - started
-        if now - checked >= TICK_SECONDS:
-            checked = now
-            if ending := broken_limit():
-                return ending, now - started
+            ending = "exited"
+        elif now - started >= seconds:
+            ending = "timeout"
+        elif now - checked >= TICK_SECONDS:
+            checked, ending = now, broken_limit()
+    return ending, now - started, stall
 
 
 def _kill(init: int) -> None:

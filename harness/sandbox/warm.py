@@ -26,10 +26,10 @@ class CannotWarm(Exception):
 class Launcher:
     """For one slot, since libraries size their thread pools by the cores that they find."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, scratch: Path) -> None:
         self.resources = ExitStack()
         try:
-            self._start(job)
+            self._start(job, scratch)
         except (OSError, ValueError, IndexError) as error:
             self.close()
             raise CannotWarm from error
@@ -51,8 +51,10 @@ class Launcher:
             files += [folder / ("cgroup.procs" if cgroup.unified else "tasks") for folder in cgroup.folders]
         passed = [closing_descriptor(until_sent, status_out)]
         passed += [closing_descriptor(until_sent, os.open(file, os.O_WRONLY)) for file in files]
-        request = {"init": sandbox.init, "command": job.command, "environment": job.environment, "user": job_user(job)}
-        request |= {"filter": seccomp.program().hex(), "processes": None if sandbox.cgroup else job.limits.processes}
+        request: dict[str, object] = {"init": sandbox.init, "user": job_user(job)}
+        request |= {"command": job.command, "environment": job.environment}
+        request["filter"] = seccomp.program(has_cgroup=bool(cgroup)).hex()
+        request["processes"] = None if cgroup else job.limits.processes
 
         def go() -> None:
             try:
@@ -70,7 +72,7 @@ class Launcher:
         limits = sandbox.limits | {"start": "warm"}
         return replace(sandbox, ended=[status, *sandbox.ended], go=go, exit_code=exit_code, limits=limits)
 
-    def _start(self, job: Job) -> None:
+    def _start(self, job: Job, scratch: Path) -> None:
         self.channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self.resources.enter_context(self.channel)
         # A job can reach its program file through /proc, past the read-only mounts. So that is a sealed copy of the
@@ -81,7 +83,7 @@ class Launcher:
         fcntl.fcntl(self.program, fcntl.F_ADD_SEALS, SEALS)
         self.made_at = os.fstat(self.program).st_ctime_ns
         code = Path(__file__).with_name("launcher.py").read_text()
-        with theirs, tempfile.TemporaryDirectory() as scratch:
+        with theirs, tempfile.TemporaryDirectory(dir=scratch) as temporary:
             self.process = subprocess.Popen(
                 [loader, sys.executable, "-P", "-s", "-c", code, str(theirs.fileno()), *job.preload],
                 executable=f"/proc/self/fd/{self.program}",
@@ -89,7 +91,7 @@ class Launcher:
                 stdout=subprocess.PIPE,  # a pipe, as a job's is: Python notes what its streams can do
                 stderr=subprocess.STDOUT,
                 pass_fds=(theirs.fileno(), self.program),
-                env=job.environment | {"TMPDIR": scratch},
+                env=job.environment | {"TMPDIR": temporary},
                 cwd="/",
                 start_new_session=True,
             )
@@ -97,6 +99,7 @@ class Launcher:
             self.resources.callback(self.process.kill)
             theirs.close()
             os.sched_setaffinity(self.process.pid, job.slot.cores)
+            Path(f"/proc/{self.process.pid}/oom_score_adj").write_text("500")
             self.channel.settimeout(SET_UP_SECONDS)
             self.modules = frozenset(json.loads(self.channel.recv(2**20)))
         held = re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())

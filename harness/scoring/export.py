@@ -8,10 +8,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import IO, Any
 
-from ..files import write_atomically
 from ..hashing import digest
 from ..store import KINDS, Kind
 from ..text import spreadsheet_cell
+from ..writing import write_atomically
 from .matches import Matches
 from .standings import Row, Standings
 

@@ -82,7 +82,7 @@ def _stale_causes(arena: Arena, store: Store, record: Round, found: dict[str, Fo
             causes.append("the dataset or its settings changed since the last run")
         elif current_training_set(arena, store, record.sources) != record.training_set:
             causes.append("the training set changed since the last run")
-    except (ArenaError, OSError) as error:
+    except (ArenaError, HarnessError, OSError) as error:
         causes.append(f"the dataset can't be read any more ({error})")
     if (arena.settings.limits, arena.settings.seed) != (record.settings.limits, record.settings.seed):
         causes.append("the limits or the seed changed since the last run")

@@ -109,17 +109,32 @@ def _score(
         row.note = f"no opponent: there is no complete {other_side}" + (" of another team" if eligible else "")
         return row, None
 
-    # Exact fractions, so that equal scores are equal and share a rank.
-    team_sizes = Counter(other.team for other in opponents)
-    weights = [Fraction(1, len(team_sizes) * team_sizes[other.team]) for other in opponents]
+    if not is_defense and not row.complete:
+        # Had it been complete, a defense that left some of its images unlabelled would be no opponent. Withholding an
+        # image must not win it such a one.
+        delivered = matches.has_image[player.name]
+        whole = [other for other in opponents if (matches.labels(player.name, other.name)[delivered] != NO_LABEL).all()]
+        opponents = min(opponents, whole or opponents, key=lambda chosen: _mean_points(chosen, earned))
+
     wins = np.stack([earned[other.name] for other in opponents])
     points = wins.sum(axis=1).tolist()
     row.points, row.opponents, row.worst = sum(points), len(opponents), min(points) / images
-    row.score = float(sum(weight * count for weight, count in zip(weights, points, strict=True)) / images)
-    per_image = np.array(weights, float) @ wins
+    row.score = float(_mean_points(opponents, earned) / images)
+    per_image = np.array(_weights(opponents), float) @ wins
     epsilons = np.array(matches.record.sources.epsilons)[counted]
     row.by_epsilon = {e: round(float(per_image[epsilons == e].mean()), 12) for e in np.unique(epsilons).tolist()}
     return row, per_image
+
+
+def _weights(opponents: list[Player]) -> list[Fraction]:
+    """Exact fractions, so that equal scores are equal and share a rank."""
+    team_sizes = Counter(other.team for other in opponents)
+    return [Fraction(1, len(team_sizes) * team_sizes[other.team]) for other in opponents]
+
+
+def _mean_points(opponents: list[Player], earned: dict[str, Mask]) -> Fraction:
+    points = (np.count_nonzero(earned[other.name]) for other in opponents)
+    return sum((weight * int(count) for weight, count in zip(_weights(opponents), points, strict=True)), Fraction())
 
 
 def _ranked(rows: list[Row], resamples: dict[str, NDArray[np.float64]]) -> list[Row]:

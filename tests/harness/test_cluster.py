@@ -75,6 +75,12 @@ def test_the_tables_equal_a_local_runs_even_when_a_worker_is_killed(cluster, tmp
 
     sent = b"".join(path.read_bytes() for path in tmp_path.glob("worker*/**/advarena/files/*/*"))
     assert b"sleep 2.125" in sent and b"TrueLabel" not in sent and b'"labels"' not in sent
+    remote.script("long", "attack", "sleep 19.875")
+    with subprocess.Popen([ADVARENA, "run", remote.root, "--scheduler", address]) as run:
+        wait_for(lambda: processes_with("19.875"), "the long job did not start", 120)
+        run.terminate()
+    wait_for(lambda: not processes_with("19.875"), "a job that nobody waits for went on", 12)
+
     remote.configure(memory="3G")
     assert "no worker offers" in advarena("run", remote.root, "--scheduler", address, code=1).stderr
 

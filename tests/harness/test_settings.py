@@ -1,7 +1,7 @@
 import pytest
 
 from advarena.harness.errors import ArenaError
-from advarena.harness.settings import read_settings
+from advarena.harness.settings_file import read_settings
 
 
 def read(tmp_path, text):
@@ -23,6 +23,10 @@ def test_sizes(tmp_path, size):
         ("epsilons = [0.03]", "epsilons.0: .*integer"),
         ("[limits]\nmemory = 8", 'at least "32M"'),
         ('[limits]\nmemory = "lots"', "not a size"),
+        ("\n[limits]\nmemmory = 1", r"line 3: unknown setting limits.memmory \(did you mean memory"),
+        ("seed = 1\nSeed = 2", "seed is set twice"),
+        ("images = true", "must be a number"),
+        ('dataset = "~nobody-at-all/x"', "no path on this machine"),
         ("dataset = fashion", "line 1"),
     ],
 )

@@ -3,11 +3,10 @@
 import json
 import os
 import re
-import tempfile
 from pathlib import Path
 
 from ...harness.errors import ArenaError
-from ...harness.files import write_atomically
+from ...harness.writing import scratch_folder, write_atomically
 from .formats import Checkpoint
 from .locating import STATE_FILE
 
@@ -21,8 +20,8 @@ def write_renamed(
         raise ArenaError(f"{old_files[-1]} exists. Choose another --output_dir, or pass --overwrite.")
     path.parent.mkdir(parents=True, exist_ok=True)
 
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
-        partial = Path(scratch) / path.name
+    with scratch_folder(path.parent) as scratch:
+        partial = scratch / path.name
         source.write(renamed, partial, old_files)
         wanted, copy = source.fingerprints(), type(source)(partial)
         expected = {new: (source.variables[old], wanted[old]) for old, new in renamed.items()}

@@ -1,6 +1,5 @@
 """advarena doctor"""
 
-import tempfile
 from importlib import metadata
 from pathlib import Path
 
@@ -24,6 +23,7 @@ def doctor(folder: ArenaFolder = Path()) -> None:
     from ...harness.sandbox.engine import resolve_image
     from ...harness.settings import Settings, format_size
     from ...harness.text import printable
+    from ...harness.writing import scratch_folder
 
     is_arena = folder != Path() or (folder / SETTINGS_FILE).exists()
     settings = open_arena(folder).settings if is_arena else Settings()
@@ -32,10 +32,10 @@ def doctor(folder: ArenaFolder = Path()) -> None:
         return ", ".join(f"{name} {metadata.version(name)}" for name in LIBRARIES)
 
     def sandbox() -> str:
-        with tempfile.TemporaryDirectory() as scratch:
-            staged = Path(scratch) / "runtime"
+        with scratch_folder() as scratch:
+            staged = scratch / "runtime"
             runtime.stage(staged)
-            outcome = probe(Bubblewrap([]), staged, Slot((slots.usable_cores()[0][0],)))
+            outcome = probe(Bubblewrap([], scratch), staged, Slot((slots.usable_cores()[0][0],)))
         held = (f"{name} {outcome.limits[name].partition(' ')[2]}" for name in ("memory", "processes", "disk"))
         return f"bubblewrap starts, and limits {', '.join(held)}"
 

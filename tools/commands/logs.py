@@ -1,5 +1,6 @@
 """advarena logs"""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -34,6 +35,6 @@ def logs(
         for line in filter(None, (result.detail, limits and f"limits: {limits}")):
             print(f"== {line}")
         if result.log:
-            text = snapshot.blobs.path(result.log).read_text("utf-8", errors="replace")
-            print(printable(text.removesuffix("\n"), keep="\n\t"))
+            text = printable(snapshot.blobs.read_log(result.log).removesuffix("\n"), keep="\n\t")
+            print(re.sub("^==", " ==", text, flags=re.MULTILINE))  # only our own lines start like that
         print()

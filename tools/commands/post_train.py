@@ -1,7 +1,6 @@
 """advarena post-train"""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -31,11 +30,11 @@ def post_train(
     **options: Any,
 ) -> None:
     """Measure post-training under its paper's attack and under adaptive ones."""
-    from ...harness.public_data import CLASS_NAMES
+    from ...harness.public_data import is_public
     from ..explaining import explained
 
     dataset = dataset or own_dataset(name)
-    if training_set is None and (dataset not in CLASS_NAMES or Path(dataset).exists()):
+    if training_set is None and not is_public(dataset):
         raise ArenaError("say which images to tune on, with --training-set")
     with explained():
         settings = PostTraining(**given(options))

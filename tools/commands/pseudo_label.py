@@ -1,6 +1,5 @@
 """advarena pseudo-label"""
 
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -38,11 +37,11 @@ def pseudo_label(
     **options: Any,
 ) -> None:
     """Pick images from an unlabelled pool and label them, for `train --extra`."""
-    from ...harness.public_data import CLASS_NAMES, kept_at
+    from ...harness.public_data import is_public, kept_at
 
     if out.exists():
         raise ArenaError(f"{out} exists; choose another --out")
-    if test is None and (labelled not in CLASS_NAMES or Path(labelled).exists()):
+    if test is None and not is_public(labelled):
         raise ArenaError("name the test images with --test, so that their copies stay out of training")
     if negatives and not_negatives:
         raise ArenaError("give --negatives or --not-negatives, not both")
@@ -51,6 +50,7 @@ def pseudo_label(
 
     from ... import defenses, models
     from ...harness.settings import Settings
+    from ...harness.writing import scratch_folder
     from ..datasets.arrays import load_arrays, save_arrays
     from ..datasets.pools import draw_negatives, open_pool, read_rows
     from ..explaining import explained
@@ -67,8 +67,8 @@ def pseudo_label(
     held_back = load_arrays(Settings(dataset=test or str(kept_at(labelled, "test")), image_size=image_size))
     folder = out.with_name(f"{out.name.removesuffix('.npz')}.run")
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch, explained(), progress("") as update:
-        opened = open_pool(pool, known.pixels.shape[1:], Path(scratch))
+    with scratch_folder(folder) as scratch, explained(), progress("") as update:
+        opened = open_pool(pool, known.pixels.shape[1:], scratch)
         rows = None
         if listed := negatives or not_negatives:
             rows = draw_negatives(opened.count, read_rows(listed), most_negatives, are_listed=negatives is not None)

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...harness.datasets import load_dataset
-from ...harness.files import replacing
 from ...harness.hashing import shuffled
 from ...harness.images import Pixels
 from ...harness.public_data import Split
 from ...harness.settings import Settings
+from ...harness.writing import replacing
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -50,5 +50,5 @@ def as_images(pixels: Pixels) -> "Tensor":
 def save_arrays(path: Path, **arrays: Any) -> None:
     """An .npz file that is there whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as partial, partial.open("wb") as file:
+    with replacing(path) as file:
         np.savez(file, **arrays)

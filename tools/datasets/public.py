@@ -5,7 +5,6 @@ import hashlib
 import shutil
 import sys
 import tarfile
-import tempfile
 import zlib
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -20,6 +19,7 @@ from ...harness.datasets.arrays import list_npz
 from ...harness.errors import ArenaError
 from ...harness.images import Pixels
 from ...harness.public_data import CLASS_NAMES, Split, data_folder, kept_at
+from ...harness.writing import scratch_folder
 from .arrays import save_arrays
 
 Labelled = tuple[Pixels, NDArray[np.int64]]
@@ -78,9 +78,9 @@ def _keep(name: str, read: Callable[[Path], list[Labelled]]) -> None:
     if name not in CLASS_NAMES:
         raise ArenaError(f"unknown dataset {name!r}; choose from {', '.join(CLASS_NAMES)}")
     data_folder().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=data_folder(), prefix=".partial-") as scratch, redirect_stdout(sys.stderr):
+    with scratch_folder(data_folder()) as scratch, redirect_stdout(sys.stderr):
         try:
-            splits = read(Path(scratch))
+            splits = read(scratch)
         except (RuntimeError, OSError, EOFError, AssertionError, HTTPException, tarfile.TarError, zlib.error) as error:
             raise ArenaError(f"could not get a whole copy of {name}, so nothing was kept: {error}") from error
     if name in CHECKSUMS and tuple(checksum(*split) for split in splits) != CHECKSUMS[name]:

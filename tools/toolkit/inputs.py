@@ -9,10 +9,11 @@ from ...harness.arena import SETTINGS_FILE, open_arena
 from ...harness.datasets.label_tables import LABEL_COLUMNS, read_records
 from ...harness.entries.discovery import BASELINES, METADATA
 from ...harness.errors import ArenaError
-from ...harness.files import is_clutter, write_atomically
+from ...harness.files import is_clutter
 from ...harness.scoring.export import save_csv
 from ...harness.store import CLEAN, Kind
 from ...harness.text import printable
+from ...harness.writing import write_atomically
 
 MIRROR = ".toolkit"  # made anew by every run
 DATASET, SUBMISSIONS = f"{MIRROR}/dataset", f"{MIRROR}/submissions"

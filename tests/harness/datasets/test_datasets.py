@@ -125,6 +125,85 @@ def test_a_faulty_npz_is_explained(tmp_path, arrays, message):
         load(tmp_path, "set.npz")
 
 
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("names.txt", "cat\nsea lion\ntench, Tinca"),
+        ("names.txt", "\ufeff# Our classes\r\n\r\n cat \r\nsea lion\r\ntench, Tinca\r\n\r\n"),
+        ("names.csv", 'Class name;\ncat;\n;\nsea lion;\n"tench, Tinca";\n'),
+        ("names.csv", 'Our classes\nid,name\n2,sea lion\n1,cat\n3,"tench, Tinca"\n'),
+        ("names.txt", "1: 'cat',\n2: 'sea lion',\n3: 'tench, Tinca'"),
+        ("names.csv", "category_name;category_id\ncat;1\nsea lion;2\ntench, Tinca;3"),
+        ("names.json", '["cat", "sea lion", "tench, Tinca"]'),
+    ],
+)
+def test_class_names_as_people_save_them(tmp_path, file, text):
+    (tmp_path / file).write_bytes(text.encode())
+    dataset = load(with_table(tmp_path, "ImageId,TrueLabel\na,1\nb,3"), class_names=file)
+    assert (dataset.first_label, dataset.class_names) == (1, ["cat", "sea lion", "tench, Tinca"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"Our contest\ncat\ndog", "3 names, starting with 'Our contest', but the labels show 2"),
+        (b"cat, dog", "one class name to a line"),
+        (b"1,cat\n2,dog\n1,cow", "line 3: class 1 is called 'cat' already"),
+        (b"1,cat\ncow\n2,dog", "line 2: 'cow' has no number"),
+        (b"cat\ncaf\xe9", "line 2: .* not UTF-8"),
+        ("cat\ndog".encode("utf-16"), "save it as UTF-8"),
+    ],
+)
+def test_doubtful_class_names_are_explained(tmp_path, content, message):
+    (tmp_path / "names.txt").write_bytes(content)
+    with pytest.raises(ArenaError, match=f"names.txt.*{message}"):
+        load(with_table(tmp_path, "ImageId,TrueLabel\na,1\nb,2"), class_names="names.txt")
+
+
+def test_class_names_find_their_folders_in_any_letter_case_or_say_which_is_missing(tmp_path):
+    for name in ("cat", "dog"):
+        pictures(tmp_path / "set" / name, "a.png")
+    assert load(tmp_path, class_names=["Dog", "Cat"]).listing.labels == [1, 0]
+    with pytest.raises(ArenaError, match="but not cat"):
+        load(tmp_path, class_names=["dog", "cats"])
+
+
+def test_ids_whose_zeros_a_spreadsheet_dropped(tmp_path):
+    pictures(tmp_path / "set", "007.png", "010.png")
+    (tmp_path / "set" / "labels.csv").write_text("ImageId,TrueLabel\n10,1\n7,0")
+    assert load(tmp_path).listing.labels == [0, 1]
+
+
+def test_every_kind_of_picture_gives_the_same_pixels(tmp_path):
+    grey = Image.new("L", (8, 8), 100)
+    kinds = {"grey.png": grey, "photo.JPEG": grey.convert("RGB"), "print.jpg": grey.convert("CMYK")}
+    kinds |= {f"{mode}.png": grey.convert(mode) for mode in ("P", "LA", "RGBA")}
+    kinds |= {"deep.png": Image.new("I;16", (8, 8), 100 * 257), "old.gif": grey, "plain.bmp": grey}
+    for number, (name, picture) in enumerate(kinds.items()):
+        (folder := tmp_path / "set" / str(number % 2)).mkdir(parents=True, exist_ok=True)
+        picture.save(folder / name)
+    pixels = load(tmp_path).pixels(range(len(kinds)))
+    assert pixels.shape == (len(kinds), 8, 8, 3) and (pixels == 100).all()
+
+    grey.save(folder / "scan.tif")
+    with pytest.raises(ArenaError, match=r"scan\.tif: not an image in one of"):
+        load(tmp_path).pixels(range(len(kinds) + 1))
+
+
+def test_what_is_past_a_limit_is_refused(tmp_path, monkeypatch):
+    with pytest.raises(ArenaError, match="image b has label 2000000000"):
+        load(with_table(tmp_path, "ImageId,TrueLabel\na,0\nb,2000000000"))
+    Image.new("1", (5000, 5000)).save(tmp_path / "set" / "images" / "b.png")
+    (tmp_path / "set" / "labels.csv").write_text("ImageId,TrueLabel\na,0\nb,1")
+    with pytest.raises(ArenaError, match=r"b\.png: 5000 x 5000 is over the limit"):
+        load(tmp_path).pixels([1])
+    with pytest.raises(ArenaError, match="limit of 16G"):
+        load(tmp_path, image_size=4096).pixels([0] * 400)
+    monkeypatch.setattr("advarena.harness.datasets.label_tables.MAX_IMAGES", 1)
+    with pytest.raises(ArenaError, match="more than 1 rows"):
+        load(tmp_path)
+
+
 def test_the_built_in_sample(tmp_path):
     dataset = load(tmp_path, "fashion")
     assert dataset.listing.labels[:5] == [9, 2, 1, 1, 6] and dataset.class_names[9] == "Ankle boot"

@@ -95,7 +95,8 @@ def test_damaged_and_oversized_entries_are_invalid(arena, read):
         ('{"type": "defender"}', "must be one of"),
         ('{"type": "attack"}', '"entry_point" must name'),
         ('{"type": "attack", "entry_point": "../other/run.sh"}', "not a file in the entry"),
-        ('{"type": "attack", "entry_point": "Run.sh"}', "letter case"),
+        ('{"type": "attack", "entry_point": "bash run.sh"}', "no interpreter or arguments"),
+        ('{"type": "attack", "Type": "defense", "entry_point": "run.sh"}', '"type" twice'),
         ('{"type": "attack", "entry_point": "run.sh", "weights": ["../../x"]}', "must list hub models"),
     ],
 )
@@ -110,6 +111,9 @@ def test_entry_points_as_people_write_them(arena):
     arena.script("no-shebang", "defense", f"[[ 1 ]] && {ZERO}")
     arena.script("env", "defense", f"#!/usr/bin/env bash\n{ZERO}")
     arena.script("windows", "defense", f"\ufeff#!/bin/bash\n{ZERO}".replace("\n", "\r\n"))
+    write_entry(arena.submissions / "bare", "defense", f"#!/opt/homebrew/bin/bash\r\n{ZERO[:-1]}\r\n", "run")
+    accented = write_entry(arena.submissions / "accent", "defense", ZERO, "de\u0301fense.sh")
+    (accented / "metadata.json").write_text('{"type": "defense", "entryPoint": "D\u00e9fense.sh"}', "utf-16")
     own = arena.script("own-modules", "defense", f"#!/bin/sh\npython -c 'import models; models.own' && {ZERO}")
     (own / "models.py").write_text("import numpy; own = True")
     with zipfile.ZipFile(arena.submissions / "mac.zip", "w") as archive:
@@ -117,7 +121,7 @@ def test_entry_points_as_people_write_them(arena):
         archive.writestr("entry\\bin\\go.sh", ZERO)
         archive.writestr("__MACOSX/entry/._metadata.json", "")
     arena.run()
-    assert list(arena.verdicts().values()) == ["ok"] * 5
+    assert list(arena.verdicts().values()) == ["ok"] * 7
 
 
 def test_large_files_are_readable_without_being_copied_for_each_job(arena):

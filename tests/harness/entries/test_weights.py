@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -68,3 +69,12 @@ def test_absent_and_oversized_models_make_an_entry_invalid(arena, hub):
     shown = advarena("run", arena.root, env=hub[0]).stdout
     assert arena.verdicts() == {"absent": "invalid", "huge": "invalid"}
     assert "no public someone/absent" in shown and "larger than 4G" in shown
+
+
+def test_a_damaged_file_in_the_hub_clients_cache_is_fetched_again(arena, hub, tmp_path):
+    arena.entry("named", "defense", "", weights=["timm/test_resnet.r160_in1k"])
+    arena.run(env=hub[0])
+    (cached,) = (tmp_path / "hub").rglob("model.safetensors")
+    cached.write_bytes(bytes(cached.stat().st_size))
+    shutil.rmtree(arena.root / ".arena" / "files")
+    assert arena.run(env=hub[0]) == 0  # other weights would be another job

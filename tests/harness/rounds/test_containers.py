@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -61,6 +62,29 @@ def test_a_killed_run_leaves_no_container(arena, engine):
         process.kill()
     engine.wait_until_empty()
     assert not processes_with("91.25")
+
+
+def test_an_engine_that_goes_away_in_mid_job_costs_nobody_anything(arena, engine):
+    arena.configure(tables=LISTED)
+    arena.defense("plain")
+    write_entry(arena.submissions / "boxed", "attack", "sleep 2.625; cp $1/*.png $2", "run.sh", container=IMAGE)
+    with subprocess.Popen([ADVARENA, "run", arena.root]) as process:
+        wait_for(lambda: processes_with("2.625"), "the job did not start")
+        (container,) = engine.client.containers.list()
+        with engine.away():
+            os.kill(container.attrs["State"]["Pid"], signal.SIGKILL)  # as a stopping daemon does
+            assert process.wait() == 1
+    assert arena.verdicts() == {"boxed": "harness_error", "plain": "ok"}
+    arena.run()
+    assert arena.verdicts() == {"boxed": "ok", "plain": "ok"} and arena.rows()["plain"]["score"] == 1
+
+
+def test_a_job_that_ends_its_own_container_is_not_our_error(arena, engine):
+    arena.configure(tables=LISTED)
+    script = "import os, resource as r; r.prlimit(1, r.RLIMIT_NOFILE, (0, 0)); os.system('kill -CHLD 1; sleep 9')"
+    arena.entry("wrecker", "attack", script, container=IMAGE)
+    arena.run()
+    assert "its sandbox was killed on each try" in arena.status()["wrecker"]["detail"]
 
 
 def test_a_container_that_was_never_started_is_swept(engine, tmp_path):

@@ -1,3 +1,4 @@
+import shutil
 from collections import Counter
 
 import numpy as np
@@ -6,6 +7,7 @@ from advarena.harness.datasets import load_dataset
 from advarena.harness.rounds.dealing import deal
 from advarena.harness.settings import Settings
 from advarena.harness.store import Blobs
+from tests.arenas import advarena
 
 PIXELS = np.random.default_rng(0).integers(256, size=(300, 2, 2), dtype=np.uint8)
 LABELS = np.arange(300) // 100 + 1
@@ -14,7 +16,7 @@ LABELS = np.arange(300) // 100 + 1
 def dealt(folder, images=PIXELS, labels=LABELS, **settings):
     np.savez(folder / "set.npz", images=images, labels=labels)
     settings = Settings(dataset="set.npz", **settings)
-    return deal(load_dataset(settings, folder), settings, Blobs(folder, None))
+    return deal(load_dataset(settings, folder), settings, Blobs(folder, None))[0]
 
 
 def test_drawn_targets_cover_the_wrong_classes_only(tmp_path):
@@ -40,6 +42,20 @@ def test_the_shuffle_needs_the_seed_the_labels_and_the_pixels(tmp_path):
 def test_a_sample_is_spread_over_a_sorted_set(tmp_path):
     np.savez(tmp_path / "set.npz", images=PIXELS, labels=LABELS)
     settings = Settings(dataset="set.npz", images=30)
-    sources = deal(load_dataset(settings, tmp_path), settings, Blobs(tmp_path, None))
+    sources, _ = deal(load_dataset(settings, tmp_path), settings, Blobs(tmp_path, None))
     assert len(set(sources.ids)) == 30 and set(sources.labels) == {1, 2, 3}
     assert sources.labels == [LABELS[int(name)] for name in sources.ids]
+
+
+def test_a_duplicate_picture_changes_nothing_unless_its_label_differs(arena):
+    arena.attack("push")
+    arena.defense("plain")
+    arena.run()
+    before, table = arena.inspect(), arena.data / "labels.csv"
+    shutil.copy(arena.data / "i5.png", arena.data / "i5 (1).png")
+    table.write_text(table.read_text() + "\ni5 (1),1,2")
+    for _ in range(2):
+        assert "duplicate pictures: i5 (1) (of i5)" in advarena("run", arena.root).stderr
+    assert arena.inspect() == before
+    table.write_text(table.read_text().replace("(1),1,2", "(1),3,2"))
+    assert "i5 and i5 (1) are the same picture" in advarena("run", arena.root, code=1).stderr

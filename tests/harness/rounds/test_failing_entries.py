@@ -1,3 +1,5 @@
+import csv
+import io
 import os
 
 import pytest
@@ -6,6 +8,7 @@ from advarena.harness.arena import open_arena
 from advarena.harness.errors import HarnessError
 from advarena.harness.rounds.run import ThisMachine, run_round
 from advarena.harness.sandbox.bubblewrap import Bubblewrap
+from advarena.harness.scoring.export import write_csv
 from tests.arenas import advarena, write_entry
 
 
@@ -102,3 +105,17 @@ def test_names_and_logs_stay_text(arena, name):
     assert "\x1b" not in text and listed in shown.stdout and "title" in text
     assert not any(row["attack"].startswith("=") for row in arena.inspect())
     assert ",=" not in (arena.root / "results" / "attack.csv").read_text()
+
+
+@pytest.mark.parametrize("name", ["=1+1", " @SUM(A1)", "a;=1+1", 'a;"-2', "\t=1", "\uff1d1"])
+def test_no_cell_is_a_formula_whichever_separator_a_spreadsheet_takes(name):
+    write_csv(file := io.StringIO(), ["entry", "team"], [[name, name]])
+    for separator in ",;\t":
+        cells = [cell for row in csv.reader(io.StringIO(file.getvalue()), delimiter=separator) for cell in row]
+        assert not any(cell.strip(' "').startswith(("=", "+", "-", "@", "\uff1d")) for cell in cells)
+
+
+def test_a_name_that_the_terminal_cannot_spell(arena):
+    arena.defense("\u9632\u5fa1")
+    shown = advarena("run", arena.root, env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
+    assert r"\u9632\u5fa1" in shown

@@ -69,17 +69,35 @@ def test_what_is_no_image_or_far_too_large_is_refused(output):
         '"000000.png", "7", 0.9\n"000001.png","12",0.1\n',
         ",name,label\n0,000000.png,7\n1,000001.png,12\n",
         "000000.png,tensor(7)\n000001.png,[12]\n",
+        "b'000000.png',np.int64(7)\nb'000001.png',np.float32(12.0)\n",
+        "000000.png,\"tensor(7, device='cuda:0')\"\n000001.png,tensor([12.], device='cuda:0')\n",
+        '000000.png,"tf.Tensor(7, shape=(), dtype=int64)"\n000001.png,Array(12, dtype=int32)\n',
+        "('000000.png', 7)\n(PosixPath('/input_images/000001.png'), 12)\n",
+        "7,000000.png\r12,input_images\\000001.png\r",
+        "Predicted labels\n,file,confidence,Predicted Label\n0,000000.png,1.0,7\n1,000001.png,0.0,12\n",
         '000000.png,1\n"stray quote\nother.png,3\n000000.png 7\n000001.png,12\n000001.png,cat\n\0',
     ],
 )
 def test_answers_as_libraries_write_them(text):
-    assert read_answers(text.encode(), NAMES, finished=True) == {0: 7, 1: 12}
+    assert read_answers(text.encode(), NAMES, finished=True).labels == {0: 7, 1: 12}
 
 
 def test_any_integer_is_an_answer_and_nothing_else_is():
-    assert read_answers(b"000000.png,-5\n000001.png," + b"9" * 30, NAMES, finished=True) == {0: -5, 1: 2**62}
-    assert read_answers(b"000000.png,0.5\n000001.png,nan", NAMES, finished=True) == {}
+    assert read_answers(b"000000.png,-5\n000001.png," + b"9" * 30, NAMES, finished=True).labels == {0: -5, 1: 2**62}
+    assert read_answers(b"000000.png,0.5\n000001.png,nan", NAMES, finished=True).labels == {}
 
 
 def test_a_row_that_was_cut_off_is_no_answer():
-    assert read_answers(b"000000.png,7\n000001.png,1", NAMES, finished=False) == {0: 7}
+    assert read_answers(b"000000.png,7\n000001.png,1", NAMES, finished=False).labels == {0: 7}
+
+
+def test_a_flood_of_rows_is_read_only_up_to_the_limit():
+    answers = read_answers(b"000000.png,7\n" + b"a,b\n" * 10**6 + b"000001.png,12\n", NAMES, finished=True)
+    assert (answers.labels, answers.fault) == ({0: 7}, "only the first 1,200 rows are read")
+
+
+@given(st.permutations(range(6)), st.lists(st.integers(-9, 999), min_size=6, max_size=6), st.sampled_from(",;\t| "))
+def test_the_order_of_rows_and_the_separator_change_nothing(order, labels, separator):
+    names = [f"{position:06d}.png" for position in range(6)]
+    text = "".join(f"{names[position]}{separator}{labels[position]}\n" for position in order)
+    assert read_answers(text.encode(), names, finished=True).labels == dict(enumerate(labels))

@@ -3,6 +3,7 @@
 Jobs aim only at a loopback listener and marker files that the test made, and every flood ends by itself.
 """
 
+import fcntl
 import os
 import re
 import socket
@@ -16,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from advarena.harness.errors import HarnessError
-from advarena.harness.sandbox import Cancelled, Job, Slot, bubblewrap
+from advarena.harness.sandbox import Cancelled, Job, Slot, bubblewrap, cgroups
 from advarena.harness.sandbox.bubblewrap import Bubblewrap
 from advarena.harness.sandbox.containers import Containers
 from advarena.harness.settings import Limits
@@ -42,6 +43,7 @@ def run(request, tmp_path, monkeypatch):
         (tmp_path / name / "given.txt").write_text("given")
         (tmp_path / name / "given.txt").chmod(0o666)
 
+    has_cgroups = "without" not in request.param
     image = request.getfixturevalue("engine").image if request.param == "podman" else None
 
     def run(shell=None, *, python=None, command=None, secrets=(), cancel=None, mounts=None, **limits):
@@ -66,7 +68,7 @@ def run(request, tmp_path, monkeypatch):
             image=image,
             preload=("csv",) if is_warm else (),
         )
-        sandbox = Containers(tmp_path) if image else Bubblewrap(secrets, use_cgroups="without" not in request.param)
+        sandbox = Containers(tmp_path) if image else Bubblewrap(secrets, tmp_path, use_cgroups=has_cgroups)
         with closing(sandbox):
             outcome = sandbox.run(job, cancel or threading.Event())
         assert ("start" in outcome.limits) == is_warm
@@ -189,6 +191,7 @@ def test_cancelling_ends_the_job(run):
     "hog",
     [
         "block = b'x' * (300 * 2**20)",
+        "import mmap; block = mmap.mmap(-1, 300 * 2**20); [block.write(bytes(2**20)) for _ in range(300)]",
         "os.fork(); os.fork(); block = b'x' * (70 * 2**20)",
         "[open(name, 'wb').writelines([bytes(2**20)] * 100) for name in ('/dev/shm/hog', '/tmp/hog')]",
     ],
@@ -251,3 +254,49 @@ def test_only_small_regular_files_are_read(run, tmp_path):
     (tmp_path / "marker").write_text("secret")
     outcome = run(f"cd /out; ln -s {tmp_path}/marker a; mkfifo b; mkdir c; truncate -s 1T d; chmod 000 .")
     assert outcome.files == {} and outcome.refused.keys() == set("abcd")
+
+
+def test_memory_that_is_in_no_process_is_counted_or_refused(run):
+    script = "import os, time; open(os.memfd_create('hog'), 'wb').writelines([bytes(2**20)] * 300); time.sleep(10)"
+    outcome = run(python=script, memory=128 * MB)
+    assert outcome.ending == "out_of_memory" or b"Function not implemented" in outcome.log
+
+
+def test_orphans_do_not_use_up_the_processes(run):
+    outcome = run("for i in $(seq 60); do (sleep 0 &); sleep 0.005; done; echo done", processes=32)
+    assert (outcome.exit_code, outcome.log) == (0, b"done\n")
+
+
+def test_locks_on_shared_files_neither_show_nor_hold(run, tmp_path):
+    script = """
+        import ctypes, fcntl, sqlite3
+        file = open("/inputs/given.txt")
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        libc = ctypes.CDLL(None)
+        print(libc.fcntl(file.fileno(), fcntl.F_SETLEASE, fcntl.F_RDLCK), end=" ")
+        print(libc.inotify_add_watch(libc.inotify_init(), b"/inputs", 0xFFF), end=" ")
+        print(sqlite3.connect("/tmp/db").executescript("PRAGMA journal_mode=WAL; CREATE TABLE t (a)").fetchall())
+    """
+    with (tmp_path / "inputs" / "given.txt").open("r+") as neighbour:
+        fcntl.flock(neighbour, fcntl.LOCK_EX)
+        fcntl.lockf(neighbour, fcntl.LOCK_EX)
+        assert run(python=script).log == b"-1 -1 []\n"
+
+
+def test_a_file_for_the_organisers_group_stays_closed(run, tmp_path):
+    if os.geteuid():
+        pytest.skip("an ordinary organiser's jobs keep that account's rights to what is mounted")
+    (tmp_path / "inputs" / "given.txt").chmod(0o640)
+    assert b"Permission denied" in run("cat /inputs/given.txt").log
+
+
+@pytest.mark.parametrize("run", ["bubblewrap", "warm"], indirect=True)
+def test_a_machine_that_runs_out_of_memory_is_not_the_jobs_fault(run, monkeypatch):
+    parent = cgroups.usable_parent()
+    if parent is None or parent.unified:
+        pytest.skip("needs a cgroup v1 group to stand in for a small machine")
+    with cgroups.limited_cgroup(parent, Limits(memory=96 * MB)) as small_machine:
+        monkeypatch.setattr(cgroups, "usable_parent", lambda: small_machine)
+        with pytest.raises(HarnessError, match="machine ran out of memory"):
+            run(python="block = b'x' * (200 * 2**20)")

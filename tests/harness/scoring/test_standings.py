@@ -70,9 +70,15 @@ def by_the_rules(name, kinds, images, answers, count_own_team):
     complete = name in whole + defenses
     if not points:
         return 0, None, None, complete
-    teams = {other[0] for other in points}
-    score = mean(mean(Fraction(points[other], N) for other in points if other[0] == team) for team in teams)
-    return sum(points.values()), float(score), min(points.values()) / N, complete
+
+    def score(points):
+        teams = {other[0] for other in points}
+        return mean(mean(Fraction(points[other], N) for other in points if other[0] == team) for team in teams)
+
+    if name in images:
+        fewer = {other: count for other, count in points.items() if len(answers[name, other]) == len(images[name])}
+        points = fewer if fewer and score(fewer) < score(points) else points
+    return sum(points.values()), float(score(points)), min(points.values()) / N, complete
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -89,6 +95,33 @@ def test_scores_and_ranks_follow_the_rules(seed):
             assert [row.rank for row in rows if row.rank] == [scores.index(score) + 1 for score in scores]
         for team in tables.teams[kind]:
             assert (team.score or 0) == max(row.score or 0 for row in tables.entries[kind] if row.team == team.team)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_withholding_an_output_never_raises_a_score(seed):
+    kinds, images, answers, own = random_round(seed)
+
+    def score(name, images, answers):
+        return next(r.score for r in our_standings(kinds, images, answers, own).entries[kinds[name]] if r.entry == name)
+
+    def without(source, pairs):
+        return answers | {pair: {i: label for i, label in answers[pair].items() if i != source} for pair in pairs}
+
+    for name in kinds:
+        if (before := score(name, images, answers)) is None:
+            continue
+        source, pairs = seed % N, [pair for pair in answers if name in pair]
+        if name not in images:
+            assert score(name, images, without(source, pairs[: 1 + seed % 2])) <= before
+        elif all(source in answers[pair] for pair in pairs):  # nobody can know that a defense would have failed on it
+            fewer = images | {name: [i for i in images[name] if i != source]}
+            assert score(name, fewer, without(source, pairs)) <= before
+
+
+def test_an_attack_gains_no_easy_opponent_by_staying_incomplete():
+    kinds, images = {"a": "attack", "hard": "defense", "weak": "defense"}, {"a": list(range(N - 1))}
+    answers = {("a", "hard"): dict(enumerate(LABELS[:-1])), ("a", "weak"): dict.fromkeys(range(1, N - 1), 9)}
+    assert our_standings(kinds, images, answers, False).entries["attack"][0].score == 0
 
 
 def test_intervals_match_the_normal_approximation():
