@@ -42,8 +42,12 @@ def _plain_keys(table: dict[str, Any], depth: int = 2) -> dict[str, Any]:
 
 def _check_kind(name: str, value: object) -> None:
     """What the model would let through, and a later step stumble over."""
-    if name in PATHS and isinstance(value, str) and ("\0" in value or posixpath.expanduser(value).startswith("~")):
-        raise ValueError(f"{name}: {value!r:.80} is no path on this machine")
+    if name in PATHS and isinstance(value, str) and "://" not in value:
+        is_too_long = len(value) > 1024 or any(len(part.encode()) > 255 for part in value.split("/"))
+        if is_too_long or "\0" in value or posixpath.expanduser(value).startswith("~"):
+            raise ValueError(f"{name}: {value!r:.80} is no path on this machine")
+    if name in ("dataset", "submissions") and value == "":
+        raise ValueError(f"{name} is empty")
     if name in NUMBERS and any(isinstance(one, bool) for one in (value if isinstance(value, list) else [value])):
         raise ValueError(f"{name} must be a number, not true or false")
 

@@ -3,11 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from decimal import Decimal
 
 SEPARATORS = (",", ";", "\t", "|", " ")
 NUMBER = re.compile(r"[+-]?\d{1,400}(?:\.\d{0,40})?(?:[eE][+-]?\d{1,2})?")
+THOUSANDS = re.compile(r"[1-9]\d{0,2}\.000")
 
 Row = tuple[int, list[str]]  # line number, cells
 
@@ -34,3 +35,9 @@ def integer(cell: str) -> int | None:
         return None
     number = Decimal(cell)
     return int(number) if number == int(number) else None
+
+
+def doubtful(cells: Collection[str]) -> set[str]:
+    """`1.000` is one among `7.000`s, but among `7`s it may be a thousand."""
+    dotted = {cell for cell in cells if cell.endswith(".000") and THOUSANDS.fullmatch(cell)}
+    return dotted if dotted and not all(cell.endswith(".000") for cell in cells if cell) else set()

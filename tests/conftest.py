@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests.arenas import ToyArena
-from tests.engines import podman_service
+from tests.engines import engine_service
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -26,7 +26,7 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def podman():
-    with podman_service() as service:
+    with engine_service() as service:
         yield service
 
 

@@ -1,4 +1,4 @@
-"""A private Podman service, and an image put together from this machine's own shell and Python."""
+"""A private container engine, and an image put together from this machine's own shell and Python."""
 
 import io
 import os
@@ -10,7 +10,7 @@ import sysconfig
 import tarfile
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,27 +54,38 @@ def wait_for(condition, complaint, seconds=60):
 
 
 @contextmanager
-def podman_service():
+def engine_service():
+    """Podman, or with TEST_ENGINE=docker a Docker daemon, which needs root. Neither touches the machine's own."""
     if os.geteuid() != 0 and not Path("/sys/fs/cgroup/cgroup.controllers").exists():
         pytest.skip("without root, Podman can only enforce limits under cgroup v2")
-    assert shutil.which("podman"), "these tests need Podman, which `make test` installs"
-    folder = Path(tempfile.mkdtemp(prefix="podman-"))  # a socket's path must be short
-    podman = ["podman", "--root", folder / "root", "--runroot", folder / "run", "--tmpdir", folder / "tmp"]
-    podman += ["--runtime", "runc", "--events-backend", "file"]
-    podman += ["--cgroup-manager", "cgroupfs"] if os.geteuid() == 0 else []
+    folder = Path(tempfile.mkdtemp(prefix="engine-"))  # a socket's path must be short
     address = f"unix://{folder}/socket"
+    if os.environ.get("TEST_ENGINE") == "docker":
+        command = [
+            "dockerd",
+            "--data-root",
+            folder / "root",
+            "--exec-root",
+            folder / "run",
+            "--pidfile",
+            folder / "pid",
+        ]
+        command += ["--iptables=false", "--ip-forward=false", "--bridge=none", "--host", address]
+    else:
+        assert shutil.which("podman"), "these tests need Podman, which `make test` installs"
+        command = ["podman", "--root", folder / "root", "--runroot", folder / "run", "--tmpdir", folder / "tmp"]
+        command += ["--runtime", "runc", "--events-backend", "file"]
+        command += ["--cgroup-manager", "cgroupfs"] if os.geteuid() == 0 else []
+        command += ["system", "service", "--time", "0", address]
     _write_root(folder / "root.tar")
-    subprocess.run([*podman, "import", "--change", "ENV FROM_IMAGE=yes", folder / "root.tar", IMAGE], check=True)
-    service = subprocess.Popen([*podman, "system", "service", "--time", "0", address])
-    try:
-        wait_for((folder / "socket").exists, "Podman did not start")
-        client = docker.DockerClient(address)
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        stack.callback(stack.enter_context(subprocess.Popen(command)).terminate)
+        wait_for((folder / "socket").exists, "the engine did not start")
+        client = docker.DockerClient(address, timeout=300)
+        client.api.import_image(str(folder / "root.tar"), IMAGE, changes=["ENV FROM_IMAGE=yes"])
+        stack.callback(client.images.remove, IMAGE, force=True)
         yield Service(address, client, client.images.get(IMAGE).id)
-    finally:
-        service.terminate()
-        service.wait()
-        subprocess.run([*podman, "rmi", "--all", "--force"], check=False, capture_output=True)
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _write_root(path):
@@ -96,3 +107,6 @@ def _write_root(path):
             archive.add(source, name, filter=lambda member: None if NOT_NEEDED.search(member.name) else member)
         marker = tarfile.TarInfo("only-in-the-image")
         archive.addfile(marker, io.BytesIO())
+        (code := tarfile.TarInfo("code").replace(mode=0o755)).type = tarfile.DIRTYPE  # as WORKDIR /code leaves it
+        archive.addfile(code)
+        archive.addfile(tarfile.TarInfo("code/left"), io.BytesIO())

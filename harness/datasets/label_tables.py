@@ -55,6 +55,10 @@ def read_records(path: Path, required: tuple[str, ...]) -> list[Record] | None:
         ]
         if next(rows, None) or len(records) > MAX_IMAGES:
             raise ArenaError(f"{path} has more than {MAX_IMAGES:,} rows")
+        for column in used.keys() - {"imageid"}:
+            if unclear := tables.doubtful([record.text(column) for record in records]):
+                place, cell = next((r.place, r.text(column)) for r in records if r.text(column) in unclear)
+                raise ArenaError(f"{place}: {cell} could be {cell[:-4]} or {cell[:-4]}000; write it without the point")
         return records
     except csv.Error as error:
         raise ArenaError(f"{path}: {error}") from error

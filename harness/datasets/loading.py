@@ -51,7 +51,7 @@ def load_dataset(settings: Settings, root: Path, split: Split = "test") -> Datas
         source = root / given if isinstance(given, str) else "class_names"
         raise ArenaError(f"{source} has {len(in_order)} names, starting with {in_order[:1]}, but classes is {classes}")
     if in_order is None and listing.class_names:
-        in_order = [listing.class_names.get(label, str(label)) for label in range(first, first + classes)]
+        in_order = [listing.class_names.get(label) or str(label) for label in range(first, first + classes)]
     title = name if public else path.name if path.is_dir() else path.stem
     return Dataset(printable(title), listing, classes, first, in_order, settings.image_size, public)
 

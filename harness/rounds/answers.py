@@ -38,6 +38,7 @@ def read_answers(content: bytes, names: list[str], *, finished: bool) -> Answers
     def position_of(cell: str) -> int | None:
         return positions.get(match[1]) if (match := NAME.fullmatch(cell[-MOST_CELL:])) else None
 
+    written: dict[int, str] = {}
     headed: dict[tuple[str, int], int] = {}  # by separator and width, the column that a header calls the label
     for count, row in enumerate(ROW.finditer(text)):
         if count == most:
@@ -56,9 +57,13 @@ def read_answers(content: bytes, names: list[str], *, finished: bool) -> Answers
             if column == at:
                 column = 1 - at if len(cells) == 2 else at + 1
             if column < len(cells) and (label := _label(cells[column])) is not None:
-                answers.labels[position] = label
+                answers.labels[position], written[position] = label, cells[column]
                 break
             answers.faults.setdefault(position, row[0][:80])
+    unclear = tables.doubtful(written.values())
+    for position in (position for position, cell in written.items() if cell in unclear):
+        del answers.labels[position]
+        answers.faults[position] = written[position]
     return answers
 
 

@@ -93,7 +93,7 @@ def _labels(task: Task, outcome: Outcome) -> Result:
         if RESULT_FILE not in outcome.files:
             cause = outcome.refused.get(RESULT_FILE, "not written")
         elif row := answers.faults.get(missing[0]):
-            cause = f'no whole number as the label in "{row}"'
+            cause = f'no plain whole number as the label in "{row}"'
         else:
             cause = answers.fault or f'no row such as "{names[missing[0]]},3"'
         detail = f"{len(missing)} of {len(names)} labels missing ({RESULT_FILE}: {cause})"

@@ -81,7 +81,12 @@ class Containers:
         container.start()
         init = self.client.api.inspect_container(container.id)["State"]["Pid"]
         if not Path(f"/proc/{init}/root{CODE_SOURCE}").is_dir():
-            raise HarnessError("the container is out of our reach; the engine must run on this very Linux system")
+            said = os.read(log, 4096).decode(errors="replace").strip() if wait_readable([log], 0) else ""
+            if said and said not in ("ready", "missing"):
+                raise HarnessError(f"the sandbox did not start: {said}")
+            raise HarnessError(
+                "the container is gone or out of reach; it needs `sh`, and an engine on this very system"
+            )
         gone = closing_descriptor(stack, os.pidfd_open(init))
         startable = is_startable(log, gone)
         (pipes / "gate").chmod(0o444)  # or the job could hold it open
@@ -117,7 +122,11 @@ class Containers:
             raise HarnessError(f"the sandbox did not start: {missing[0]} is missing")
         # An image's own volumes would be writable without limit.
         sizes = dict.fromkeys({*(image.get("Volumes") or ()), "/run"} - {*mounts}, "ro,size=4k")
-        sizes |= dict.fromkeys(scratch, f"rw,exec,nosuid,nodev,mode=1777,size={limits.disk}")
+        # Without root, /proc shows us only a container of our own user and group. A rootless engine calls those 0.
+        user, group = (0, 0) if self.is_rootless else (job_user(job), os.getegid() if os.geteuid() else job_user(job))
+        # Where the image has such a folder, runc gives ours its mode, and Podman its files.
+        owned = "U,notmpcopyup" if self.is_podman else f"uid={user},gid={group}"
+        sizes |= dict.fromkeys(scratch, f"rw,exec,nosuid,nodev,mode=1777,size={limits.disk},{owned}")
 
         profile = json.dumps(seccomp.profile())
         if self.is_podman:  # it takes a file, where Docker takes the text
@@ -130,7 +139,6 @@ class Containers:
             gpus = [DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={job.slot.gpu}"])]
         else:
             gpus = [DeviceRequest(device_ids=[str(job.slot.gpu)], capabilities=[["gpu"]])]
-        user = 0 if self.is_rootless else job_user(job)  # there, 0 is the organiser's own ordinary account
         ceilings = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}  # the defaults may exceed ours
         ulimits = {name: min(resource.getrlimit(kind)[1] % 2**63, MOST_OF_ANY) for name, kind in ceilings.items()}
         ulimits["core"] = 0
@@ -139,8 +147,8 @@ class Containers:
             "command": job.command,
             "environment": environment,
             "use_config_proxy": False,
-            "user": f"{user}:{user}",
-            "working_dir": "/code",
+            "user": f"{user}:{group}",
+            "working_dir": "/",
             "hostname": "localhost",
             "labels": {LABEL: str(pipes)},
             "auto_remove": True,

@@ -25,6 +25,7 @@ def test_sizes(tmp_path, size):
         ('[limits]\nmemory = "lots"', "not a size"),
         ("\n[limits]\nmemmory = 1", r"line 3: unknown setting limits.memmory \(did you mean memory"),
         ("seed = 1\nSeed = 2", "seed is set twice"),
+        (f'dataset = "{"x" * 300}"', "no path on this machine"),
         ("images = true", "must be a number"),
         ('dataset = "~nobody-at-all/x"', "no path on this machine"),
         ("dataset = fashion", "line 1"),

@@ -20,7 +20,7 @@ from ..contents import IGNORED, MAX_PATH_BYTES, Budget, Contents
 from ..discovery import METADATA
 from ..folders import open_unchanged, remember_if_settled
 from .member import Member
-from .tars import tar_members
+from .tars import UNPACKERS, tar_members
 from .zips import zip_members
 
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
@@ -50,7 +50,7 @@ def read_archive(path: Path, store: Store) -> Contents:
 def _read(file: IO[bytes], suffix: str, blobs: Blobs) -> Contents:
     # By content, not by name: `tar -cf entry.zip` is an easy slip.
     head = file.read(tarfile.BLOCKSIZE)
-    is_tar = head[257:262] == b"ustar" or head.startswith(b"\x1f\x8b")
+    is_tar = head[257:262] == b"ustar" or head.startswith(tuple(UNPACKERS))
     reader = zip_members if not is_tar and (head.startswith(b"PK") or suffix == ".zip") else tar_members
 
     def members() -> Iterator[Member]:

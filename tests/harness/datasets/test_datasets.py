@@ -43,6 +43,7 @@ def test_a_label_table_as_people_save_it(tmp_path, text):
     ("rows", "message"),
     [
         ("a,1\nb,cat", "line 3: TrueLabel must be a whole number, not 'cat'"),
+        ("a,7\nb,1.000", "line 3: 1.000 could be 1 or 1000"),
         ("a,1\nb", "line 3: TrueLabel"),
         ("a,1\nb,2\nc,3", "line 4: ImageId 'c' has no image"),
         ("a,1\nb,2\na,3", "line 4: ImageId 'a' is listed already"),

@@ -87,6 +87,11 @@ def test_any_integer_is_an_answer_and_nothing_else_is():
     assert read_answers(b"000000.png,0.5\n000001.png,nan", NAMES, finished=True).labels == {}
 
 
+def test_a_point_that_may_stand_for_thousands_is_no_answer():
+    assert read_answers(b"000000.png;7\n000001.png;1.000", NAMES, finished=True).labels == {0: 7}
+    assert read_answers(b"000000.png;7.000\n000001.png;1.000", NAMES, finished=True).labels == {0: 7, 1: 1}
+
+
 def test_a_row_that_was_cut_off_is_no_answer():
     assert read_answers(b"000000.png,7\n000001.png,1", NAMES, finished=False).labels == {0: 7}
 
