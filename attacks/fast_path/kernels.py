@@ -67,6 +67,12 @@ def average_pool(input: Tensor, *options: Any, **named: Any) -> Tensor:
     return output
 
 
+def keep_layout(features: Tensor) -> None:
+    """A head hands back its gradient channels-first, and the layer before it is ten times as slow on mixed layouts."""
+    if features.ndim == 4 and features.requires_grad and features.is_cpu:
+        features.register_hook(lambda gradient: gradient.contiguous(memory_format=CHANNELS_LAST))
+
+
 class _Linear(torch.autograd.Function):
     """A map whose gradient doesn't depend on its input, so nothing need be saved."""
 

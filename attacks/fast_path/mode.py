@@ -11,7 +11,9 @@ from torch.overrides import TorchFunctionMode
 
 from ...models.hardware import has_native_bf16
 from .folding import Trace
-from .kernels import FrozenConvolution, average_pool
+from .kernels import FrozenConvolution, average_pool, keep_layout
+
+HEADS = {Tensor.flatten, torch.flatten, Tensor.view, Tensor.reshape, F.adaptive_avg_pool2d}
 
 
 class FastPath(TorchFunctionMode):
@@ -45,6 +47,8 @@ class FastPath(TorchFunctionMode):
         return logits
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in HEADS and args:
+            keep_layout(args[0])
         result = self.handlers.get(func, func)(*args, **(kwargs or {}))
         if self.trace:
             self.trace.note(func, args, kwargs or {}, result)

@@ -12,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from ...models import Classifier, Spec, build, load
 from ...models.hardware import has_native_bf16
 from .augment import augment
+from .convolutions import quick_convolutions
 from .data import Data, batch_shape, epoch_batches
 from .methods import METHODS, Batch
 from .optimisers import make_optimisers
@@ -31,7 +32,8 @@ class Objective(nn.Module):
 
     def forward(self, batch: Batch, recipe: Recipe) -> Tensor:
         device = batch.images.device
-        with torch.autocast(device.type, torch.bfloat16, recipe.precision == "auto" and has_native_bf16(device)):
+        in_bf16 = recipe.precision == "auto" and has_native_bf16(device)
+        with torch.autocast(device.type, torch.bfloat16, in_bf16), quick_convolutions(self.model):
             return METHODS[recipe.method](self.model, batch, recipe)
 
 

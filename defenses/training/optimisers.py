@@ -19,7 +19,7 @@ def make_optimisers(model: nn.Module, recipe: Recipe) -> list[Optimizer]:
         rest = [p for p in parameters if all(p is not other for other in hidden)]
         return [Muon(hidden, lr, recipe.momentum, decay), torch.optim.Adam(rest, lr)]
     nesterov = recipe.optimiser == "nesterov" and recipe.momentum > 0
-    return [torch.optim.SGD(parameters, lr, recipe.momentum, weight_decay=decay, nesterov=nesterov)]
+    return [torch.optim.SGD(parameters, lr, recipe.momentum, weight_decay=decay, nesterov=nesterov, fused=True)]
 
 
 class Muon(Optimizer):

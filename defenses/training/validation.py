@@ -14,7 +14,7 @@ CHANCE_SPREADS = 3  # a smaller fall could be luck on a small held-out set
 
 @dataclass(frozen=True)
 class Epoch:
-    """A line of the log. `robust` is under margin PGD, or under the noise that the method trains for."""
+    """A line of the log. `robust` is under margin and cross-entropy PGD, or under the noise that the method trains for."""
 
     epoch: int
     loss: float
@@ -35,13 +35,18 @@ def accuracies(model: nn.Module, pixels: Tensor, labels: Tensor, recipe: Recipe)
         return clean, None
     if recipe.method in UNDER_NOISE:
         noise = torch.randn(images.shape, generator=torch.Generator().manual_seed(recipe.seed))
-        changed, answers = images + recipe.sigma * noise.to(images.device), labels
-    else:  # the margin, since reweighting and regularising both learn to mislead a cross-entropy attack
-        answers = labels[correct]
-        changed = attacks.pgd(
-            model, images[correct], answers, eps=recipe.eps, steps=ATTACK_STEPS, loss="margin", stop_early=True
-        )
-    return clean, (models.predict(model, changed) == answers).sum().item() / len(labels) if len(answers) else 0.0
+        changed = images + recipe.sigma * noise.to(images.device)
+        return clean, (models.predict(model, changed) == labels).sum().item() / len(labels)
+    # Both, since a network learns to mislead the attack that it is trained on, and reweighting misleads cross-entropy.
+    standing, answers = images[correct], labels[correct]
+    for loss in ("margin", "ce"):
+        if len(answers):
+            changed = attacks.pgd(
+                model, standing, answers, eps=recipe.eps, steps=ATTACK_STEPS, loss=loss, stop_early=True
+            )
+            holds = models.predict(model, changed) == answers
+            standing, answers = standing[holds], answers[holds]
+    return clean, len(answers) / len(labels)
 
 
 def is_best(latest: Epoch, history: list[Epoch], labels: Tensor, recipe: Recipe) -> bool:

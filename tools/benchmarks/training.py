@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from statistics import median
 
 import torch
 from torch import Tensor, nn
@@ -31,17 +32,17 @@ class Augmented(Dataset[tuple[Tensor, int]]):
         return self.transform(self.pixels[index]) / 255, self.labels[index]
 
 
-def compare(data: Arrays, architecture: str, steps: int) -> Iterator[Row]:
-    """One epoch each, with crops and flips, after both have warmed up on a batch."""
+def compare(data: Arrays, architecture: str, steps: int, repeats: int) -> Iterator[Row]:
+    """The median epoch of each, taken in turns, with crops and flips, after both have warmed up on a batch."""
     few = replace(data, pixels=data.pixels[:128], labels=data.labels[:128])
     for method in METHODS:
         recipe = Recipe(method, architecture, epochs=1, lr=0.01, shift=4, flip=True, held_out=0)  # type: ignore[arg-type]
         recipe = recipe if method == "fast-fgsm" else replace(recipe, steps=steps)
-        seconds = []
-        for side in (_ours, _plain):
+        sides = (_ours, _plain)
+        for side in sides:
             side(few, recipe)
-            seconds.append(timed(partial(side, data, recipe))[1])
-        ours, plain = seconds
+        turns = [[timed(partial(side, data, recipe))[1] for side in sides] for _ in range(repeats)]
+        ours, plain = map(median, zip(*turns, strict=True))
         yield {"method": method, "ours": round(ours, 2), "plain": round(plain, 2), "speed-up": round(plain / ours, 2)}
 
 

@@ -86,6 +86,7 @@ def training(
     architecture: str = "convnet-64",
     images: Images = 2560,
     steps: Annotated[int, typer.Option(min=1, help="Of Madry's and TRADES's inner attack.")] = 10,
+    repeats: Annotated[int, typer.Option(min=1, help="Epochs of each side.")] = 3,
     as_json: AsJson = False,
 ) -> None:
     """`train`, against a plain fp32 loop with a DataLoader."""
@@ -96,7 +97,7 @@ def training(
 
     data = load_arrays(Settings(dataset=dataset, images=images), "train")
     with explained():
-        _show("Seconds for an epoch", compare(data, architecture, steps), as_json)
+        _show("Seconds for an epoch", compare(data, architecture, steps, repeats), as_json)
 
 
 @benchmark.command()

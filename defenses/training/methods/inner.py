@@ -22,8 +22,12 @@ Forward = Callable[[Tensor], Tensor]
 def frozen(model: nn.Module, batch: Batch, recipe: Recipe) -> Iterator[Forward]:
     """The model in eval mode, so that an attack neither uses nor changes the batch statistics."""
     with evaluating(model):
-        fast = recipe.precision == "auto" and recipe.attack_steps > 2  # fewer steps don't repay packing the weights
-        yield Victim(model, batch.images, 0, passes=recipe.attack_steps, fast=fast).quick
+        fast = recipe.precision == "auto"
+        forward = Victim(model, batch.images, 0, passes=recipe.attack_steps, fast=fast).quick
+        if fast:
+            with torch.no_grad():  # the first pass only learns which layers to fold, and one image will do for that
+                forward(batch.images[:1])
+        yield forward
 
 
 def climb(
