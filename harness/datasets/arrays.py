@@ -1,5 +1,6 @@
 """Datasets in .npz files."""
 
+import os
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from ..errors import ArenaError
 from ..images import MAX_PIXELS, Pixels
 from ..settings import format_size
-from .dataset import MAX_BYTES, MAX_IMAGES, Listing
+from .dataset import MAX_IMAGES, Listing
 
 ARRAYS = ("images", "labels", "targets")
 
@@ -20,8 +21,9 @@ def list_npz(path: Path) -> Listing:
         raise ArenaError(f"{path} is not a dataset: expected a folder or an .npz file")
     try:
         with np.load(path, allow_pickle=False) as file:
-            if sum(member.file_size for member in file.zip.infolist()) > 4 * MAX_BYTES:  # as floats
-                raise ArenaError(f"{path} is over the limit of {format_size(4 * MAX_BYTES)} unpacked")
+            size = sum(member.file_size for member in file.zip.infolist())
+            if size > (memory := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+                raise ArenaError(f"{path} unpacks to {format_size(size)}, but the memory here is {format_size(memory)}")
             names = file.files
             arrays = {name.lower(): np.asarray(file[name]) for name in names if name.lower() in ARRAYS}
     except (ArenaError, MemoryError):

@@ -115,7 +115,7 @@ def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: C
     # Bubblewrap is still waiting for its arguments, so all that it starts inherits these.
     os.sched_setaffinity(process.pid, job.slot.cores)
     resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
-    Path(f"/proc/{process.pid}/oom_score_adj").write_text("500")  # short of memory, the kernel takes a job before us
+    Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")  # short of memory, the kernel takes a job before us
     if cgroup:
         cgroup.add(process.pid)
     with until_sent, suppress(BrokenPipeError), os.fdopen(arguments, "wb", closefd=False) as file:

@@ -16,7 +16,7 @@ ROOT = Path("/sys/fs/cgroup")
 PREFIX = "advarena-"
 MOST_PROCESSES = 2**22  # that the kernel takes as a limit
 SLACK_BYTES = 4 * 2**20
-MACHINE_IS_FULL = "the machine ran out of memory before the job reached its limit"
+MACHINE_IS_FULL = "the machine ran out of memory before the job reached its limit; lower limits.memory or --jobs"
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,7 @@ class Launcher:
             self.resources.callback(self.process.kill)
             theirs.close()
             os.sched_setaffinity(self.process.pid, job.slot.cores)
-            Path(f"/proc/{self.process.pid}/oom_score_adj").write_text("500")
+            Path(f"/proc/{self.process.pid}/oom_score_adj").write_text("1000")
             self.channel.settimeout(SET_UP_SECONDS)
             self.modules = frozenset(json.loads(self.channel.recv(2**20)))
         held = re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())

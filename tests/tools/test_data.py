@@ -4,6 +4,7 @@ import hashlib
 import http.server
 import os
 import pickle
+import socket
 import struct
 import threading
 
@@ -69,6 +70,14 @@ def test_a_broken_download_or_copy_is_not_kept(served, kept):
     with pytest.raises(ArenaError, match="fail the checksum"):
         public.import_from("mnist", served)
     assert not list(kept.iterdir())
+
+
+def test_a_server_that_never_answers_is_given_up(served, monkeypatch):
+    monkeypatch.setattr(public, "SILENCE_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setattr(datasets.MNIST, "mirrors", [f"http://127.0.0.1:{silent.getsockname()[1]}/"])
+        with pytest.raises(ArenaError, match="timed out"):
+            public.download("mnist")
 
 
 def test_svhn_is_imported_with_ten_as_zero(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.arenas import ADVARENA, advarena
+from tests.engines import wait_for
 from tests.nets import bright_halves
 
 
@@ -53,3 +54,13 @@ def test_train_survives_a_kill(folder):
     log = advarena(*command[1:], cwd=folder).stderr
     assert "epoch 3:" not in log and "epoch 30:" in log
     assert (folder / "net.run" / "last.safetensors").read_bytes() == undisturbed
+
+
+def test_evaluate_survives_a_kill(folder):
+    command = ["evaluate", "fashion/madry-small", "--eps", "0.1", "--images", "40", "--json"]
+    with subprocess.Popen([ADVARENA, *command, "--resume", "state"], cwd=folder, stdout=subprocess.DEVNULL) as process:
+        wait_for((folder / "state").exists, "no progress was saved")
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    resumed, whole = (json.loads(advarena(*command, *more, cwd=folder).stdout) for more in (["--resume", "state"], []))
+    assert resumed["robust"] == whole["robust"] and not list(folder.glob(".*"))

@@ -155,6 +155,16 @@ for source, old, output, new, version in [
     rename(f"--checkpoint_dir={source} --output_dir={output} --replace_from={old} --replace_to={new}")
     assert read(output) == {name.replace(old, new): value for name, value in read(source).items()}
 
+for folder, scope in (("run1", "Other"), ("plain", "Meant")):
+    os.mkdir(folder)
+    save(f"{folder}/mod\u00e8le", scope, 2)
+save("plain/older", "Other", 2)
+open("plain/checkpoint", "w").write(r'model_checkpoint_path: "/else/where/mod\\303\\250le"')
+os.rename("plain", "run[1]")
+rename("--checkpoint_dir=run[1] --output_dir=out[1]/ --add_prefix=x/")
+os.rename("out[1]", "out")
+assert "x/Meant/w" in read("out")
+
 tensorflow_files.SHARD_BYTES = 50
 for version in (1, 2):
     os.mkdir(f"shards{version}")

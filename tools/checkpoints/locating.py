@@ -55,8 +55,10 @@ def _is_tensorflow(path: Path) -> bool:
 
 
 def _in_folder(folder: Path) -> Path:
-    if (folder / STATE_FILE).is_file():
-        latest = re.search(r'^model_checkpoint_path: "(.*)"', (folder / STATE_FILE).read_text(errors="replace"), re.M)
+    if (state_file := folder / STATE_FILE).is_file():
+        # TensorFlow 1 spelt each byte of a letter outside ASCII in octal.
+        state = re.sub(rb"(?<!\\)\\([23][0-7]{2})", lambda byte: bytes([int(byte[1], 8)]), state_file.read_bytes())
+        latest = re.search(r'^model_checkpoint_path: "(.*)"', state.decode(errors="replace"), re.MULTILINE)
         # By its name alone: the file often holds a path from the machine that trained it.
         if latest and _is_tensorflow(path := _prefix(folder / re.split(r"[/\\]", latest[1])[-1])):
             return path

@@ -4,6 +4,7 @@ import hashlib
 import math
 import os
 import re
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,9 +30,13 @@ SHARD_BYTES = 2**29  # the most that is in memory at once, bar one larger variab
 
 class TensorFlowCheckpoint:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        # TensorFlow reads a prefix as a pattern, so "run[1]/model" would be "run1/model". Hence a descriptor.
+        if re.search(r"[*?[\\]", path.name.replace("-?????-of-", "")):
+            raise ArenaError(f"TensorFlow can't read a checkpoint called {path.name}: take out any *, ?, [ or \\")
+        weakref.finalize(self, os.close, folder := os.open(path.parent, os.O_PATH))
+        self.path, self.prefix = path, f"/proc/self/fd/{folder}/{path.name}"
         with self._explained():
-            reader = tf.train.load_checkpoint(str(path))
+            reader = tf.train.load_checkpoint(self.prefix)
             self.dtypes, shapes = reader.get_variable_to_dtype_map(), reader.get_variable_to_shape_map()
             self.graph = reader.get_tensor(OBJECT_GRAPH) if OBJECT_GRAPH in shapes else None
         names = sorted(shapes.keys() - {OBJECT_GRAPH})
@@ -83,7 +88,7 @@ class TensorFlowCheckpoint:
         with self._explained():
             slices = [""] * len(names)
             return list(
-                tf.raw_ops.RestoreV2(prefix=str(self.path), tensor_names=names, shape_and_slices=slices, dtypes=dtypes)
+                tf.raw_ops.RestoreV2(prefix=self.prefix, tensor_names=names, shape_and_slices=slices, dtypes=dtypes)
             )
 
     @contextmanager
@@ -92,7 +97,8 @@ class TensorFlowCheckpoint:
             with eager_mode(), tf.device("cpu"):  # also in a program that builds graphs
                 yield
         except (tf.errors.OpError, ValueError, IndexError) as error:
-            raise ArenaError(f"TensorFlow failed on {self.path}: {getattr(error, 'message', error)}") from error
+            cause = str(getattr(error, "message", error)).replace(self.prefix, str(self.path))
+            raise ArenaError(f"TensorFlow failed on {self.path}: {cause}") from error
 
 
 def _save(prefix: str, tensors: dict[str, Any]) -> None:

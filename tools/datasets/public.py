@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import shutil
+import socket
 import sys
 import tarfile
 import zlib
@@ -26,6 +27,7 @@ Labelled = tuple[Pixels, NDArray[np.int64]]
 
 SPLITS: tuple[Split, ...] = get_args(Split)
 LOADERS = {"cifar10": "CIFAR10", "fashion": "FashionMNIST", "mnist": "MNIST", "svhn": "SVHN"}
+SILENCE_SECONDS = 60.0
 DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
 # Of pixels and labels, so that a copy in any form can be checked. For SVHN there are only torchvision's, of its files.
 CHECKSUMS = {
@@ -51,8 +53,13 @@ def is_kept(name: str) -> bool:
 def download(name: str) -> None:
     if name == "fashion" and DEBIAN_FASHION.is_dir():
         import_from(name, DEBIAN_FASHION)
-    else:
+        return
+    usual = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(SILENCE_SECONDS)  # torchvision sets none, and would wait for ever on a stalled server
+    try:
         _keep(name, lambda scratch: [_load(name, scratch, split, download=True) for split in SPLITS])
+    finally:
+        socket.setdefaulttimeout(usual)
 
 
 def import_from(name: str, source: Path) -> None:

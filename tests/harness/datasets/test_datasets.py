@@ -200,6 +200,10 @@ def test_what_is_past_a_limit_is_refused(tmp_path, monkeypatch):
         load(tmp_path).pixels([1])
     with pytest.raises(ArenaError, match="limit of 16G"):
         load(tmp_path, image_size=4096).pixels([0] * 400)
+    np.savez(tmp_path / "set.npz", images=np.zeros((2, 4, 4)), labels=[0, 1])
+    monkeypatch.setattr("os.sysconf", lambda name: 10)
+    with pytest.raises(ArenaError, match="memory here is 100 bytes"):
+        load(tmp_path, "set.npz")
     monkeypatch.setattr("advarena.harness.datasets.label_tables.MAX_IMAGES", 1)
     with pytest.raises(ArenaError, match="more than 1 rows"):
         load(tmp_path)
