@@ -14,7 +14,7 @@ CHANCE_SPREADS = 3  # a smaller fall could be luck on a small held-out set
 
 @dataclass(frozen=True)
 class Epoch:
-    """A line of the log. `robust` is under margin and cross-entropy PGD, or under the noise that the method trains for."""
+    """A line of the log. `robust` is under PGD, or under the noise that the method trains for."""
 
     epoch: int
     loss: float

@@ -52,18 +52,18 @@ class Call:
             raise HarnessError(f"the worker {host.address} has another version of the image {entry.image_name}")
         if files := lacking([*entry.files, *task.images.packs, *filter(None, [task.training_set])], host):
             return Missing(host.address, files)
-        blobs = _blobs(host)
+        blobs, key = _blobs(host), f"{host.address} {self.runtime}"  # no library staged before an upgrade is used
         try:
             with _claimed_slot(task.limits.cpus, self.has_gpu) as slot:
                 with _opening:
-                    if self.runtime not in _workers:  # by runtime, so that no library staged before an upgrade is used
-                        _workers[self.runtime] = Worker([blobs.root.parent], blobs)
-                        atexit.register(_workers[self.runtime].close)
-                    worker = _workers[self.runtime].prepare([entry], slot)
+                    if key not in _workers:
+                        _workers[key] = Worker([blobs.root.parent], blobs)
+                        atexit.register(_workers[key].close)
+                    worker = _workers[key].prepare([entry], slot)
                 result = worker.attempt(task, slot, _Unwanted(host.state.tasks[host.get_current_task()]))
             return Done(result, {name: blobs.read(name) for name in (result.log, result.pack) if name})
         except (Damaged, OSError) as error:  # this machine's trouble, which the next try need not share
-            _workers.pop(self.runtime, None)
+            _workers.pop(key, None)
             raise HarnessError(f"on the worker {host.address}: {error}") from None
 
 
