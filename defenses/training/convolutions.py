@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 
 from ...attacks.fast_path.kernels import CHANNELS_LAST, FEW_CHANNELS, FrozenConvolution, keep_layout
 
@@ -72,7 +73,7 @@ class _WeightGradient(torch.autograd.Function):
         filters, channels, height, width = ctx.shape
         is_small = stride != (1, 1) or gradient.numel() <= POSITIONS_PER_FILTER * filters**2
         if channels <= FEW_CHANNELS or not is_small:
-            return torch.nn.grad.conv2d_weight(input, ctx.shape, gradient, stride, padding), None, None, None
+            return conv2d_weight(input, ctx.shape, gradient, stride, padding), None, None, None
         rows = F.pad(input.permute(0, 2, 3, 1), (0, 0, padding[1], padding[1], padding[0], padding[0])).flatten(2)
         windows = rows.unfold(1, height, stride[0]).unfold(2, width * channels, stride[1] * channels)
         product = gradient.permute(0, 2, 3, 1).reshape(-1, filters).T @ windows.reshape(-1, height * width * channels)
