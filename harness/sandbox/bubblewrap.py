@@ -1,5 +1,6 @@
 """The bubblewrap back end."""
 
+import ctypes
 import json
 import os
 import resource
@@ -26,6 +27,7 @@ from .supervision import (
 from .warm import CannotWarm, Launcher
 
 LEAST_WARM_MEMORY = 2**29  # below it, whether the libraries fit at all is part of the result
+SET_CHILD_SUBREAPER = 36
 GATE = PREPARE + 'read -r go && exec "$@" </dev/null'
 
 
@@ -109,6 +111,7 @@ def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: C
             env={},
             start_new_session=True,  # Ctrl-C is for the harness; reaching the job, it would look like a crash
         )
+    afterwards = stack.enter_context(ExitStack())
     stack.callback(process.wait)
     stack.callback(process.kill)
 
@@ -122,8 +125,10 @@ def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: C
         file.write(b"".join(os.fsencode(option) + b"\0" for option in options))
 
     startable = is_startable(output)
+    init = json.loads(os.pread(info, 4096, 0))["child-pid"]
+    afterwards.callback(_reap, closing_descriptor(afterwards, os.pidfd_open(init)))
     return Launched(
-        init=json.loads(os.pread(info, 4096, 0))["child-pid"],
+        init=init,
         startable=startable,
         output=output,
         ended=[closing_descriptor(stack, os.pidfd_open(process.pid))],
@@ -133,6 +138,16 @@ def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: C
         cgroup=cgroup,
         limits=held_limits(job, by_cgroup=cgroup is not None, sized=sized),
     )
+
+
+def adopt_orphans() -> None:
+    """Bubblewrap ends without reaping its child, and a container's first process may never do it. Then we do."""
+    ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1)
+
+
+def _reap(init: int) -> None:
+    with suppress(ChildProcessError):  # it has gone to another
+        os.waitid(os.P_PIDFD, init, os.WEXITED | os.WNOHANG)
 
 
 def _isolation() -> list[str]:

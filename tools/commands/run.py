@@ -38,6 +38,7 @@ def _play(
     from ...harness.publishing import publish
     from ...harness.rounds.run import run_round
     from ...harness.rounds.schedule import Progress
+    from ...harness.sandbox.bubblewrap import adopt_orphans
     from ..score_tables import print_standings, print_statuses
     from ..stored import open_results
     from ..terminal import notice, progress
@@ -45,6 +46,7 @@ def _play(
     def show(now: Progress) -> None:
         update(now.done, now.total, now.seconds_left, ", ".join(now.running))
 
+    adopt_orphans()
     arena = open_arena(folder)
     with open_machines(arena.settings.limits, jobs, scheduler, notice) as machines, progress("jobs") as update:
         summary = run_round(arena, machines, notice, show, rejudge=rejudge, only=only)

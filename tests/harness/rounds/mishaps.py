@@ -3,7 +3,6 @@
 Each round is a fork of this process, which saves its imports. Orphans come back here, so none goes unseen.
 """
 
-import ctypes
 import os
 import random
 import shutil
@@ -12,14 +11,15 @@ import sys
 import tempfile
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 from advarena.harness import api
 from advarena.harness.entries import warmth
 from advarena.harness.sandbox import cgroups
+from advarena.harness.sandbox.bubblewrap import adopt_orphans
 from tests.arenas import ToyArena
 
-SET_CHILD_SUBREAPER = 36
 LABELS = 'for f in $1/*.png; do echo "${f##*/},$(( $(cksum < $f | cut -d" " -f1) % 4 ))"; done > $2; echo done'
 
 
@@ -127,12 +127,14 @@ def damage(root, expected, seconds, count):
             if dice.random() < 0.5:
                 os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
         # Running all jobs again reads every file, so also one that looks untouched.
-        api.run(root, rejudge="*" if seed % 2 else ())
-        assert outcome(root) == expected, seed
+        with suppress(api.HarnessError):
+            api.run(root, rejudge="*" if seed % 2 else ())
+        assert outcome(root) == expected, (seed, path, api.verdicts(root))
+        assert not Path(f"/proc/self/task/{os.getpid()}/children").read_text(), "a job left a zombie"
 
 
 def main(mishap, folder, count):
-    ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1)
+    adopt_orphans()
     warmth.BASE = ("PIL.Image",)
     tempfile.tempdir = tempfile.mkdtemp(dir=folder)
     if parent := cgroups.usable_parent():  # a group of our own, so that other tests' jobs are not taken for litter
