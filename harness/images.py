@@ -21,12 +21,14 @@ class BadImage(Exception):
     pass
 
 
-def decode(file: Path | BinaryIO, max_pixels: int = MAX_PIXELS) -> Pixels:
-    """The raw pixels: colour profiles, orientation tags and alpha are ignored."""
+def decode(file: Path | BinaryIO, max_pixels: int = MAX_PIXELS, *, strict: bool = False) -> Pixels:
+    """The raw pixels: colour profiles, orientation tags and alpha are ignored. `strict` refuses if that leaves none."""
     try:
         with Image.open(file, formats=FORMATS) as image:
             if image.width * image.height > max_pixels:
                 raise BadImage(f"{image.width} x {image.height} is over the limit of {max_pixels:,} pixels")
+            if strict:
+                _refuse_hidden_picture(image)
             if image.mode.startswith("I"):  # Pillow would clip 16-bit grey rather than scale it
                 return np.atleast_3d((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
             return _pixels(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
@@ -60,6 +62,15 @@ def resized(pixels: Pixels, height: int, width: int) -> Pixels:
 def fitted(pixels: Pixels, height: int, width: int) -> Pixels:
     """Scaled to cover that size, and cropped to its centre."""
     return _pixels(ImageOps.fit(_image(pixels), (width, height), Image.Resampling.BICUBIC))
+
+
+def _refuse_hidden_picture(image: Image.Image) -> None:
+    if image.mode.startswith("I") and 0 < (brightest := np.asarray(image).max()) <= 255:
+        raise BadImage(f"it has 16 bits but no value above {brightest}, and would come out black; save it with 8 bits")
+    if image.mode in ("LA", "RGBA"):
+        *colours, has_shape = np.ptp(np.asarray(image), axis=(0, 1))
+        if has_shape and not any(colours):
+            raise BadImage("the picture is in its alpha channel alone, which is ignored; put it on a background")
 
 
 def _image(pixels: Pixels) -> Image.Image:

@@ -8,6 +8,8 @@ from ..files import some_of
 from ..images import Pixels, fingerprint
 from .dataset import Dataset
 
+MOST_BY_ACCIDENT = 0.25  # more is a set that was repeated on purpose, as for a trial of the machine
+
 
 def without_copies(dataset: Dataset, rows: Sequence[int], pixels: Pixels) -> tuple[list[int], str]:
     """The positions to keep, and a word on the others."""
@@ -15,16 +17,17 @@ def without_copies(dataset: Dataset, rows: Sequence[int], pixels: Pixels) -> tup
     groups = defaultdict(list)
     for position, picture in enumerate(pixels):
         groups[fingerprint(picture)].append(position)
-    kept, dropped = [], []
-    for group in groups.values():
-        original = min(group, key=lambda position: len(ids[position]))  # not "cat (1)" or "cat - Copy"
-        kept.append(original)
-        for copy in (position for position in group if position != original):
-            if labels[copy] != labels[original] and not dataset.is_public:  # whose labels nobody here can mend
-                hint = " Alpha is ignored, and 16-bit values are scaled from 65,535." if pixels[copy].max() <= 1 else ""
-                raise ArenaError(
-                    f"{dataset.name}: {ids[original]} and {ids[copy]} are the same picture, but have the labels "
-                    f"{labels[original]} and {labels[copy]}. Remove one.{hint}"
-                )
-            dropped.append(f"{ids[copy]} (of {ids[original]})")
-    return sorted(kept), f"{dataset.name}: left out as duplicate pictures: {some_of(dropped)}." if dropped else ""
+    # The original has the shortest id: it is not "cat (1)" or "cat - Copy".
+    originals = {min(group, key=lambda position: len(ids[position])): group for group in groups.values()}
+    copies = {copy: original for original, group in originals.items() for copy in group if copy != original}
+    named = some_of(f"{ids[copy]} (of {ids[original]})" for copy, original in copies.items())
+    if len(copies) > MOST_BY_ACCIDENT * len(rows):
+        note = f"{dataset.name} is made of duplicate pictures, so all play and a defense can compare them: {named}."
+        return list(range(len(rows))), note
+    for copy, original in copies.items():
+        if labels[copy] != labels[original] and not dataset.is_public:  # whose labels nobody here can mend
+            raise ArenaError(
+                f"{dataset.name}: {ids[original]} and {ids[copy]} are the same picture, but have the labels "
+                f"{labels[original]} and {labels[copy]}. Remove one."
+            )
+    return sorted(originals), f"{dataset.name}: left out as duplicate pictures: {named}." if copies else ""

@@ -119,7 +119,7 @@ def _storable(name: str) -> str:
 def _reader(paths: list[Path]) -> Callable[[int], images.Pixels]:
     def read(row: int) -> images.Pixels:
         try:
-            return images.decode(paths[row])
+            return images.decode(paths[row], strict=True)
         except images.BadImage as error:
             raise ArenaError(f"{paths[row]}: {error}") from error
 

@@ -50,7 +50,7 @@ def deal(dataset: Dataset, settings: Settings, blobs: Blobs) -> tuple[Sources, s
     sample = sorted(shuffled(digest(settings.seed, listing.labels), len(listing.ids))[: settings.images])
     pixels = dataset.pixels(sample)
     kept, note = without_copies(dataset, sample, pixels)
-    if note:
+    if len(kept) < len(sample):
         sample, pixels = [sample[position] for position in kept], pixels[kept]
     # Labels alone could be guessed (a set sorted by class), and then the shuffle replayed; pixels in order can't.
     secret = digest(settings.seed, [listing.labels[row] for row in sample], hashlib.sha256(pixels.data).hexdigest())

@@ -191,6 +191,20 @@ def test_every_kind_of_picture_gives_the_same_pixels(tmp_path):
         load(tmp_path).pixels(range(len(kinds) + 1))
 
 
+@pytest.mark.parametrize(
+    ("pixels", "message"),
+    [
+        (np.eye(4, dtype=np.uint16) * 255, "16 bits"),
+        (np.eye(4, dtype=np.uint8)[..., None] * np.uint8([0, 255]), "alpha"),
+    ],
+)
+def test_a_picture_that_would_come_out_blank_is_refused(tmp_path, pixels, message):
+    with_table(tmp_path, "ImageId,TrueLabel\na,0\nb,1")
+    Image.fromarray(pixels).save(tmp_path / "set" / "images" / "b.png")
+    with pytest.raises(ArenaError, match=f"b.png: .*{message}"):
+        load(tmp_path).pixels([0, 1])
+
+
 def test_what_is_past_a_limit_is_refused(tmp_path, monkeypatch):
     with pytest.raises(ArenaError, match="image b has label 2000000000"):
         load(with_table(tmp_path, "ImageId,TrueLabel\na,0\nb,2000000000"))

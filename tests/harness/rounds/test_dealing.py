@@ -59,3 +59,7 @@ def test_a_duplicate_picture_changes_nothing_unless_its_label_differs(arena):
     assert arena.inspect() == before
     table.write_text(table.read_text().replace("(1),1,2", "(1),3,2"))
     assert "i5 and i5 (1) are the same picture" in advarena("run", arena.root, code=1).stderr
+
+
+def test_a_set_that_was_repeated_on_purpose_plays_whole(tmp_path):
+    assert len(dealt(tmp_path, PIXELS[np.arange(300) % 10]).ids) == 300
