@@ -28,7 +28,7 @@ FIRST_JOB_UID = 65000  # Debian gives nobody these
 # the entry's code, and a harness that died during set-up starts nothing.
 PREPARE = f"""
 umask 022
-cd /code && cp -RP {CODE_SOURCE}/. . || exit
+cd /code && unset OLDPWD && cp -RP {CODE_SOURCE}/. . || exit
 if command -v -- "$1" >/dev/null; then echo ready; else echo missing; fi
 """
 
