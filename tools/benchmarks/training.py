@@ -34,14 +34,18 @@ class Augmented(Dataset[tuple[Tensor, int]]):
 
 def compare(data: Arrays, architecture: str, steps: int, repeats: int) -> Iterator[Row]:
     """The median epoch of each, taken in turns, with crops and flips, after both have warmed up on a batch."""
-    few = replace(data, pixels=data.pixels[:128], labels=data.labels[:128])
+
+    def first(count: int) -> Arrays:
+        return replace(data, pixels=data.pixels[: max(128, count)], labels=data.labels[: max(128, count)])
+
     for method in METHODS:
         recipe = Recipe(method, architecture, epochs=1, lr=0.01, shift=4, flip=True, held_out=0)  # type: ignore[arg-type]
         recipe = recipe if method == "fast-fgsm" else replace(recipe, steps=steps)
         sides = (_ours, _plain)
         for side in sides:
-            side(few, recipe)
-        turns = [[timed(partial(side, data, recipe))[1] for side in sides] for _ in range(repeats)]
+            side(first(128), recipe)
+        epoch = first(len(data.labels) // 5) if method in ("madry", "trades") else data  # they are that much slower
+        turns = [[timed(partial(side, epoch, recipe))[1] for side in sides] for _ in range(repeats)]
         ours, plain = map(median, zip(*turns, strict=True))
         yield {"method": method, "ours": round(ours, 2), "plain": round(plain, 2), "speed-up": round(plain / ours, 2)}
 

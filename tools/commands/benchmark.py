@@ -84,7 +84,7 @@ def transfer(
 def training(
     dataset: Annotated[str, typer.Argument(help="As for `train`.")],
     architecture: str = "convnet-64",
-    images: Images = 2560,
+    images: Images = 12800,
     steps: Annotated[int, typer.Option(min=1, help="Of Madry's and TRADES's inner attack.")] = 10,
     repeats: Annotated[int, typer.Option(min=1, help="Epochs of each side.")] = 3,
     as_json: AsJson = False,
