@@ -24,7 +24,7 @@ from .tars import UNPACKERS, tar_members
 from .zips import zip_members
 
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
-DAMAGE_IN_NUMBERS = (OverflowError, IndexError, MemoryError)
+DAMAGE_IN_NUMBERS = (OverflowError, IndexError)
 READER = 2  # what an earlier version made of an archive is not recalled
 
 
