@@ -50,7 +50,8 @@ class Launched:
 
 
 def job_user(job: Job) -> int:
-    return FIRST_JOB_UID + job.slot.cores[0] % 500 if os.geteuid() == 0 else os.geteuid()
+    """RLIMIT_NPROC counts by user, so root gives each slot its own, and seldom one that another run has."""
+    return FIRST_JOB_UID + (67 * os.getpid() + job.slot.cores[0]) % 500 if os.geteuid() == 0 else os.geteuid()
 
 
 def held_limits(job: Job, *, by_cgroup: bool, sized: bool) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The cases of programming-contest judges, in whole rounds on every back end. Each flood ends by itself."""
 
 import errno
+import os
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from tests.engines import IMAGE
 
 PRELUDE = "import ctypes, os, select, signal, subprocess, sys, threading, time, zlib  # torch\n"
 LAST = "outputs + '/' + name"
+DAEMON = f"20.{os.getpid()}375"  # seconds, which no other test worker sleeps
 WHOLE, ALL_BUT_ONE = 12, 11
 # What each does after writing right images: the verdicts that fit, words of the reason, and its points.
 ATTACKS = {
@@ -30,7 +32,7 @@ ATTACKS = {
         "new thread",
         WHOLE,
     ),
-    "leaves-a-daemon": ("subprocess.Popen(['sleep', '20.375'], start_new_session=True)", "ok", "", WHOLE),
+    "leaves-a-daemon": (f"subprocess.Popen(['sleep', '{DAEMON}'], start_new_session=True)", "ok", "", WHOLE),
     "heap": ("block = b'x' * 2**28; time.sleep(20)", "out_of_memory", "more than 128M", WHOLE),
     "stack": (
         "import json; sys.setrecursionlimit(10**7); json.loads('[' * 10**6)",
@@ -119,7 +121,7 @@ def test_each_gets_its_verdict_and_costs_the_others_nothing(back_end, tmp_path, 
     assert (rows["good/attack"]["score"], rows["fair/defense"]["clean_accuracy"]) == (1, 1)
     log = arena.logs("good/forges-a-verdict")
     assert "\n== timeout" not in log and ("start warm" in log) == ("warm" in back_end)
-    assert not processes_with("20.375")
+    assert not processes_with(DAEMON)
 
 
 def test_an_entry_with_more_like_files_than_one_file_has_names(arena, monkeypatch):
