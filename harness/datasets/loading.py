@@ -13,6 +13,7 @@ from .dataset import Dataset, Listing
 from .folders import list_folder
 
 MOST_TITLE_LINES = 3
+MOST_UNNAMED = 100_000
 
 
 def locate(settings: Settings, root: Path, split: Split = "test") -> Path:
@@ -45,8 +46,12 @@ def load_dataset(settings: Settings, root: Path, split: Split = "test") -> Datas
 
     first, classes = _numbering(listing, settings.first_label, settings.classes or (len(in_order or ()) or None))
     _check_labels(path, listing, range(first, first + min(classes, MAX_CLASSES)))
-    if classes > MAX_CLASSES:
-        raise ArenaError(f"{path}: the class names count to over {MAX_CLASSES:,}")
+    if listing.class_names and classes - len(listing.class_names) > MOST_UNNAMED:
+        named_in = root / given if isinstance(given, str) else path
+        raise ArenaError(
+            f"{named_in} names {len(listing.class_names)} classes, but their numbers run from {first} to "
+            f"{first + classes - 1}. Is one mistyped?"
+        )
     if in_order is not None and len(in_order) != classes:
         source = root / given if isinstance(given, str) else "class_names"
         raise ArenaError(f"{source} has {len(in_order)} names, starting with {in_order[:1]}, but classes is {classes}")

@@ -148,6 +148,7 @@ def test_class_names_as_people_save_them(tmp_path, file, text):
     ("content", "message"),
     [
         (b"Our contest\ncat\ndog", "3 names, starting with 'Our contest', but the labels show 2"),
+        (b"1,cat\n2,dog\n9999999,cow", "run from 1 to 9999999"),
         (b"cat, dog", "one class name to a line"),
         (b"1,cat\n2,dog\n1,cow", "line 3: class 1 is called 'cat' already"),
         (b"1,cat\ncow\n2,dog", "line 2: 'cow' has no number"),
