@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 
 from ..errors import InvalidEntry
 from ..settings import format_size
+from ..store import Blobs
 
 MAX_BYTES = 16 * 2**30
+MAX_SMALL_FILE_BYTES = 2**20
 MAX_FILES = 100_000
 MAX_PATH_BYTES = 1024
 MAX_DEPTH = 100
@@ -27,6 +29,15 @@ class Contents:
             {path.removeprefix(prefix): value for path, value in self.links.items() if path.startswith(prefix)},
             [path.removeprefix(prefix) for path in self.folders if path.startswith(prefix)],
         )
+
+    def read_small_file(self, name: str, blobs: Blobs) -> bytes | None:
+        """One at the entry's top, in any letter case."""
+        path = min((path for path in self.files if path.lower() == name), default=None)
+        if path is None:
+            return None
+        if blobs.path(self.files[path]).stat().st_size > MAX_SMALL_FILE_BYTES:
+            raise InvalidEntry(f"{name} is larger than {format_size(MAX_SMALL_FILE_BYTES)}")
+        return blobs.read(self.files[path])
 
     def destination(self, path: str) -> str:
         """Where the link at `path` points, or `path` itself if it is none."""

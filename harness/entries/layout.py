@@ -42,14 +42,14 @@ def lay_out(entry: Entry, blobs: Blobs, folder: Path) -> Layout:
     for name in sorted(
         sizes, key=lambda name: (not name.endswith((".py", ".sh", entry.entry_point)), sizes[name], name)
     ):
-        stored = entry.contents.files[name]
+        blob = checked(entry.contents.files[name])
         (code / name).parent.mkdir(parents=True, exist_ok=True)
         copied += max(sizes[name], PAGE)
         if copied <= COPIED_BYTES:
             is_script = name == entry.entry_point or name.lower().endswith(".sh")
-            place(code / name, _with_unix_line_ends(blobs.read(stored), is_script=is_script), 0o755)
+            place(code / name, _with_unix_line_ends(blob.read_bytes(), is_script=is_script), 0o755)
         else:
-            _hard_link(checked(stored), shared / "files" / name)
+            _hard_link(blob, shared / "files" / name)
             (code / name).symlink_to(f"{MOUNT}/files/{name}")
     for name in entry.contents.links.keys() - set(entry.contents.escaping_links()):
         (code / name).parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,6 @@ from ..store import KINDS, Blobs, Kind
 from .contents import Contents
 from .discovery import ARCHIVE_SUFFIXES, METADATA, hint_at_metadata
 
-MAX_BYTES = 2**20
 MAX_WEIGHTS = 16
 KEYS = {key.replace("_", ""): key for key in ("type", "entry_point", "weights", "container", "container_gpu")}
 NOT_FOR_LINUX = (".bat", ".cmd", ".ps1", ".exe", ".ipynb")
@@ -29,12 +28,9 @@ class Metadata:
 
 
 def read_keys(contents: Contents, blobs: Blobs) -> dict[str, Any]:
-    name = min((path for path in contents.files if path.lower() == METADATA), default=None)
-    if name is None:
+    content = contents.read_small_file(METADATA, blobs)
+    if content is None:
         raise InvalidEntry(f"it has no {METADATA} at its top{_hint(contents)}")
-    if blobs.path(contents.files[name]).stat().st_size > MAX_BYTES:
-        raise InvalidEntry(f"{METADATA} is larger than 1M")
-    content = blobs.read(contents.files[name])
     try:
         keys = json.loads(content, object_pairs_hook=tuple)  # as pairs, or a repeated key would pass unseen
     except UnicodeDecodeError as error:

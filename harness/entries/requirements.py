@@ -15,7 +15,6 @@ from ..store import Blobs, Store
 from .contents import Budget, Contents
 
 FILE = "requirements.txt"
-MAX_BYTES = 2**20
 MAX_LINES = MAX_LINE = 1000
 INSTALL_SECONDS = 1800
 FILE_LIKE = re.compile(r"\.(whl|zip|tar|gz|tgz|bz2|tbz|xz|txz|tlz|lz|lzma)$", re.IGNORECASE)
@@ -61,13 +60,9 @@ def install_requirements(contents: Contents, store: Store, index: str | None) ->
 
 
 def read_requirements(contents: Contents, blobs: Blobs) -> list[str]:
-    name = min((path for path in contents.files if path.lower() == FILE), default=None)
-    if name is None:
-        return []
-    if blobs.path(contents.files[name]).stat().st_size > MAX_BYTES:
-        raise InvalidEntry(f"{FILE} is larger than 1M")
+    content = contents.read_small_file(FILE, blobs) or b""
     try:
-        text = blobs.read(contents.files[name]).decode("utf-8-sig").replace("\r\n", "\n")
+        text = content.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         raise InvalidEntry(f"{FILE}: save it as UTF-8") from error
     lines = (re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", line).strip() for line in text.replace("\\\n", " ").splitlines())

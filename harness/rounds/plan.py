@@ -48,8 +48,7 @@ class Plan:
 
     def __init__(self, record: Round, entries: list[Entry], has_gpu: bool) -> None:
         self.record, self.sources, self.has_gpu = record, record.sources, has_gpu
-        self.entries = entries
-        self.library = library_digest() if any(entry.image for entry in entries) else None  # it reads every weight
+        self.entries, self.library = entries, library_digest()
         self.kinds = {player.name: player.kind for player in record.players if player.kind}
         self.attacks = [entry for entry in entries if self.kinds[entry.name] != "defense"]
         self.defenses = [entry for entry in entries if self.kinds[entry.name] == "defense"]

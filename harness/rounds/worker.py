@@ -61,7 +61,8 @@ class Worker:
         runtime.stage(staged := Path(tempfile.mkdtemp(dir=self.scratch)))
         self.staged = Material.as_it_is(staged)
         self.sandboxes: dict[bool, Sandbox] = {}  # by whether it runs images
-        self._layouts: dict[str, tuple[Layout, list[Material]]] = {}
+        self._layouts: dict[str, tuple[Layout, Material]] = {}
+        self._training_sets: dict[str, Material] = {}
         self._laying_out = Lock()
 
     def prepare(self, entries: Iterable[Entry], slot: Slot) -> "Worker":
@@ -99,13 +100,15 @@ class Worker:
             return judge(task, job, outcome, inputs.path, self.blobs)
 
     def _layout(self, task: Task) -> tuple[Layout, list[Material]]:
-        key = f"{task.entry.key} {task.training_set}"
+        entry, offered = task.entry, task.training_set
         with self._laying_out:
-            if key not in self._layouts:
-                layout = lay_out(task.entry, self.blobs, folder := Path(tempfile.mkdtemp(dir=self.scratch)))
-                paths = [folder, self.blobs.checked(task.training_set)] if task.training_set else [folder]
-                self._layouts[key] = layout, list(map(Material.as_it_is, paths))
-            return self._layouts[key]
+            if entry.key not in self._layouts:
+                layout = lay_out(entry, self.blobs, folder := Path(tempfile.mkdtemp(dir=self.scratch)))
+                self._layouts[entry.key] = layout, Material.as_it_is(folder)
+            if offered and offered not in self._training_sets:
+                self._training_sets[offered] = Material.as_it_is(self.blobs.checked(offered))
+            layout, own = self._layouts[entry.key]
+            return layout, [own, self._training_sets[offered]] if offered else [own]
 
 
 def secrets_of(arena: Arena) -> list[Path]:

@@ -22,6 +22,7 @@ from .supervision import (
     held_limits,
     is_startable,
     job_user,
+    put_on_slot,
     supervise,
 )
 from .warm import CannotWarm, Launcher
@@ -116,9 +117,8 @@ def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: C
     stack.callback(process.kill)
 
     # Bubblewrap is still waiting for its arguments, so all that it starts inherits these.
-    os.sched_setaffinity(process.pid, job.slot.cores)
+    put_on_slot(process.pid, job)
     resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
-    Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")  # short of memory, the kernel takes a job before us
     if cgroup:
         cgroup.add(process.pid)
     with until_sent, suppress(BrokenPipeError), os.fdopen(arguments, "wb", closefd=False) as file:

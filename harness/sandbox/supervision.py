@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Event
 from time import monotonic
 
@@ -99,7 +100,7 @@ def supervise(sandbox: Launched, job: Job, cancel: Event) -> Outcome:
                 return "out_of_memory" if sandbox.cgroup.ran_out_of_memory() else None
             return "out_of_memory" if usage.processes_exceed(proc, room_in_memory()) else None
 
-        log, machine_kills = CappedLog(job.limits.log), usage.kills_for_memory()
+        log, machine_kills = CappedLog(job.limits.log), 0 if sandbox.cgroup else usage.kills_for_memory()
         ending, seconds, stall = _watch(sandbox, log, job.limits.seconds, broken_limit, cancel)
         if ending == "exited":  # before the kill, which may take the control group with it
             ending = broken_limit() or ending
@@ -121,6 +122,12 @@ def supervise(sandbox: Launched, job: Job, cancel: Event) -> Outcome:
             disturbance = "the harness stood still while it ran"
         outputs = read_outputs(scratch[job.output_folder], job)
         return Outcome(ending, code, seconds, log.content(), sandbox.limits, *outputs, disturbance)
+
+
+def put_on_slot(pid: int, job: Job) -> None:
+    """A process of ours that jobs will descend from. Short of memory, the kernel then takes a job before us."""
+    os.sched_setaffinity(pid, job.slot.cores)
+    Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
 
 
 def closing_descriptor(stack: ExitStack, descriptor: int) -> int:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from . import seccomp
 from .job import Job
-from .supervision import SET_UP_SECONDS, Launched, closing_descriptor, job_user, read_until, wait_readable
+from .supervision import SET_UP_SECONDS, Launched, closing_descriptor, job_user, put_on_slot, read_until, wait_readable
 
 SEALS = fcntl.F_SEAL_SEAL | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_WRITE
 
@@ -98,8 +98,7 @@ class Launcher:
             self.resources.enter_context(self.process)
             self.resources.callback(self.process.kill)
             theirs.close()
-            os.sched_setaffinity(self.process.pid, job.slot.cores)
-            Path(f"/proc/{self.process.pid}/oom_score_adj").write_text("1000")
+            put_on_slot(self.process.pid, job)
             self.channel.settimeout(SET_UP_SECONDS)
             self.modules = frozenset(json.loads(self.channel.recv(2**20)))
         held = re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())

@@ -23,8 +23,17 @@ from .member import Member
 from .tars import UNPACKERS, tar_members
 from .zips import zip_members
 
-DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
-DAMAGE_IN_NUMBERS = (OverflowError, IndexError)
+DAMAGE = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    OverflowError,
+    IndexError,
+)
 READER = 2  # what an earlier version made of an archive is not recalled
 
 
@@ -60,7 +69,7 @@ def _read(file: IO[bytes], suffix: str, blobs: Blobs) -> Contents:
     try:
         blobs.require_room(_measure(members()))
         return _keep(members(), blobs)
-    except (*DAMAGE, *DAMAGE_IN_NUMBERS, OSError) as error:
+    except (*DAMAGE, OSError) as error:
         if getattr(error, "errno", None) not in (None, errno.EINVAL):  # a full disk is ours; a bad seek the archive's
             raise
         cause = str(error).partition("\n")[0].rstrip(":")
