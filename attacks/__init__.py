@@ -1,14 +1,17 @@
 """L-inf attacks. Each takes a model, [0, 1] NCHW images and labels, and returns images within `eps` of them."""
 
 from .auto_pgd import apgd
+from .estimation import spsa
 from .evaluation import Evaluation, evaluate
 from .minimum_distance import carlini_wagner
 from .nips2017 import arrival, cosmos
 from .projected import fgsm, iterative_fgsm, margin_pgd, momentum_fgsm, pgd, pgd20, pgd_plus
 from .square_search import square
 from .transferable import transfer
+from .unmasking import BPDA
 
 __all__ = [
+    "BPDA",
     "Evaluation",
     "apgd",
     "arrival",
@@ -22,6 +25,7 @@ __all__ = [
     "pgd",
     "pgd20",
     "pgd_plus",
+    "spsa",
     "square",
     "transfer",
 ]

@@ -6,7 +6,7 @@ from torch import Tensor
 from . import losses
 from .best import Best
 from .checks import check_counts
-from .loop import Ball, Iterate, ascend, per_image
+from .loop import Ball, Iterate, ascend, per_image, put
 from .moves import uniform_start
 from .problem import Problem, solve
 from .restarts import with_restarts
@@ -70,7 +70,7 @@ class AutoSteps:
             (self.best_points, points),
             (self.best_gradient, gradient),
         ):
-            record[rows[better]] = value[better]
+            put(record, rows, better, value)
 
         if current.step in self.windows:
             go_back = per_image(self._review(self.windows[current.step])[rows])
@@ -86,7 +86,7 @@ class AutoSteps:
     def _review(self, window: int) -> Tensor:
         stalled = ~self.halved & (self.best_loss <= self.reviewed_loss)
         self.halved = (self.rises <= 0.75 * window) | stalled
-        self.size[self.halved] /= 2
+        self.size = torch.where(self.halved, self.size / 2, self.size)
         self.reviewed_loss = self.best_loss.clone()
         self.rises.zero_()
         return self.halved

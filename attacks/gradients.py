@@ -27,7 +27,10 @@ def loss_probe(forward: Callable[[Tensor], Tensor], loss: Loss, labels: Tensor, 
                 total = values.sum()
         gradient = torch.autograd.grad(total, points, allow_unused=True)[0] if total.requires_grad else None
         if gradient is None:
-            raise NoGradient("the model's output has no gradient with respect to its input; use attacks.square")
+            raise NoGradient(
+                "the model's output has no gradient with respect to its input. "
+                "Wrap the step that loses it in attacks.BPDA, or use attacks.evaluate"
+            )
         return logits.detach(), values.detach(), gradient.nan_to_num(0.0)  # one NaN would spoil every later step
 
     return probe

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..models import hardware
+
+LOOK_EVERY = 8  # steps, on a GPU
+
 
 @dataclass(frozen=True)
 class Ball:
@@ -42,10 +46,11 @@ class Iterate:
     logits: Tensor
     loss: Tensor
     gradient: Tensor
+    looks: bool = True  # whether this step may read values, which on a GPU means waiting for it
 
     def only(self, keep: Tensor) -> "Iterate":
         parts = (self.rows, self.points, self.logits, self.loss, self.gradient)
-        return Iterate(self.step, *(part[keep] for part in parts))
+        return Iterate(self.step, *(part[keep] for part in parts), self.looks)  # type: ignore[call-arg, arg-type]
 
 
 Probe = Callable[[Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]  # points, rows -> logits, loss, gradient
@@ -53,21 +58,42 @@ Move = Callable[[Iterate, Ball], Tensor]  # -> the next points, before projectio
 Stop = Callable[[Iterate], Tensor]  # -> which images to leave where they are
 
 
-def ascend(probe: Probe, move: Move, start: Tensor, ball: Ball, steps: int, stop: Stop | None = None) -> Tensor:
-    """Climb the loss inside the ball. Each image ends at its last iterate, or where `stop` released it."""
-    points = ball.project(start)
+def ascend(
+    probe: Probe, move: Move, start: Tensor, ball: Ball, steps: int, stop: Stop | None = None, *, shrink: bool = True
+) -> Tensor:
+    """Climb the loss inside the ball. Each image ends at its last iterate, or where `stop` released it.
+
+    On a GPU a released image is held still, and only leaves the batch at the next look. Without `shrink` there is none.
+    """
+    points, held = ball.project(start), None
     result = torch.empty_like(points)
     rows = torch.arange(len(points), device=points.device)
+    always_looks = not hardware.runs_ahead(points.device)
     for step in range(steps):
-        current = Iterate(step, rows, points, *probe(points, rows))
-        if stop is not None and (done := stop(current)).any():
-            result[rows[done]] = points[done]
-            if done.all():
-                return result
-            current, ball = current.only(~done), ball.only(~done)
-            rows = current.rows
+        looks = always_looks or (shrink and ((step + 1) % LOOK_EVERY == 0 or step + 1 == steps))
+        current = Iterate(step, rows, points, *probe(points, rows), looks)
+        if stop is not None:
+            done = stop(current) if held is None else held | stop(current)
+            held = None if looks else done
+            if looks and done.any():
+                result[rows[done]] = points[done]
+                if done.all():
+                    return result
+                kept = (~done).nonzero()[:, 0]
+                current, ball = current.only(kept), ball.only(kept)
+                rows = current.rows
         points = ball.project(move(current, ball))
+        if held is not None:
+            points = torch.where(per_image(held), current.points, points)
     return points if stop is None else result.index_copy_(0, rows, points)
+
+
+def put(record: Tensor, rows: Tensor, chosen: Tensor, values: Tensor) -> None:
+    """Write the chosen values to their rows. On a GPU all are written, since picking some means waiting for it."""
+    if hardware.runs_ahead(record.device):
+        record[rows] = torch.where(chosen.view(-1, *[1] * (values.ndim - 1)), values, record[rows])
+    else:
+        record[rows[chosen]] = values[chosen]
 
 
 def per_image(values: Tensor) -> Tensor:

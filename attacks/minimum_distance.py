@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor
 
+from .best import Best
 from .checks import check_counts
-from .loop import Ball, Iterate, ascend, per_image
-from .losses import confident_margin, succeeded
+from .loop import Ball, Iterate, ascend, per_image, put
+from .losses import confident_margin, margin, succeeded
+from .moves import sign_steps
 from .problem import Problem, solve
 from .victim import Model
 
@@ -14,6 +16,7 @@ FIRST_CONSTANT = 0.01
 SHRINK = 0.9
 SMALLEST_THRESHOLD = 1 / 256
 CHECK_EVERY, LEAST_GAIN = 100, 1e-4
+ROUNDING_STEPS = 30
 
 
 def carlini_wagner(
@@ -50,9 +53,19 @@ def carlini_wagner(
                 active[rows] = better & (distance[rows] > eps) & (threshold[rows] > SMALLEST_THRESHOLD)
             enough, too_small = torch.where(found, constant, enough), torch.where(found, too_small, constant)
             constant = torch.where(enough.isinf(), 10 * constant, (too_small + enough) / 2)
-        return closest
+        return _past_rounding(problem, closest, (distance <= eps).nonzero()[:, 0])
 
     return solve(search, model, images, labels, eps=eps, targeted=targeted, seed=0, passes=steps, fast=False)
+
+
+def _past_rounding(problem: Problem, points: Tensor, rows: Tensor) -> Tensor:
+    """These rows' successes sit on the boundary, so small steps take on those that 8-bit rounding would undo."""
+    if not (len(rows) and problem.in_whole_levels):
+        return points
+    problem = problem.only(rows)
+    best = Best(problem)
+    last = ascend(problem.probe(margin), sign_steps(0.25 / 255), points[rows], problem.ball, ROUNDING_STEPS, best)
+    return points.index_copy(0, rows, best.finish(last).points)
 
 
 def _solve_once(
@@ -70,17 +83,19 @@ def _solve_once(
     optimiser = torch.optim.Adam([unbounded], LEARNING_RATE, maximize=True)
 
     def probe(points: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        logits, margin, gradient = margin_probe(points, rows)
+        logits, lead, gradient = margin_probe(points, rows)
         change = points - images[rows]
         excess = (change.abs() - per_image(threshold[rows])).clamp(min=0)
-        loss = constant[rows] * margin - excess.sum((1, 2, 3))
+        loss = constant[rows] * lead - excess.sum((1, 2, 3))
         return logits, loss, per_image(constant[rows]) * gradient - change.sign() * (excess > 0)
 
     def stop(current: Iterate) -> Tensor:
         rows = current.rows
         reached = (current.points - images[rows]).abs().amax((1, 2, 3))
         better = succeeded(current.logits, problem.labels[rows], problem.targeted) & (reached < distance[rows])
-        closest[rows[better]], distance[rows[better]] = current.points[better], reached[better]
+        better &= distance[rows] > problem.eps
+        put(closest, rows, better, current.points)
+        put(distance, rows, better, reached)
         done = distance[rows] <= problem.eps
         if current.step % CHECK_EVERY == 0:
             done |= current.loss <= checked_loss[rows] + LEAST_GAIN

@@ -12,6 +12,8 @@ from .moves import random_signs, sign_steps
 from .problem import Problem, solve
 from .victim import Model
 
+SMOOTHED_LOSS = partial(cross_entropy, smoothing=0.1)
+
 
 def cosmos(
     model: Model, images: Tensor, labels: Tensor, *, eps: float, targeted: bool = False, seed: int = 0
@@ -34,7 +36,7 @@ def arrival(
     """
 
     def search(problem: Problem) -> Tensor:
-        probe = problem.probe(partial(cross_entropy, smoothing=0.1))
+        probe = problem.probe(SMOOTHED_LOSS)
         return ascend(probe, sign_steps(eps / 8), problem.images, problem.ball, 22)
 
     ensemble = Ensemble(models, weights, fuse="losses")

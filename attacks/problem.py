@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from ..models.memory import halving
 from .checks import check_inputs
 from .loop import Ball, Probe
 from .losses import Loss
@@ -23,6 +25,7 @@ class Problem:
     ball: Ball
     targeted: bool
     generator: torch.Generator
+    may_be_saved: bool = False  # as 8-bit files
 
     @classmethod
     def of(cls, victim: Victim, images: Tensor, labels: Tensor, eps: float, targeted: bool, seed: int) -> "Problem":
@@ -33,11 +36,21 @@ class Problem:
         generator = torch.Generator(victim.device).manual_seed(seed)
         return cls(victim, images.to(ball.low.dtype), labels, eps, ball, targeted, generator)
 
+    @cached_property
+    def in_whole_levels(self) -> bool:
+        """Whether the results could be rounded to 8 bits and stay in the budget. Then a success must survive that."""
+        budget_is_whole = abs(self.eps * 255 - round(self.eps * 255)) < 1e-4
+        return self.may_be_saved and budget_is_whole and bool((rounded(self.images) - self.images).abs().max() < 1e-6)
+
     def probe(self, loss: Loss, *, eot: int = 1, exact: bool = False) -> Probe:
         return self.victim.probe(loss, self.labels, self.targeted, eot=eot, exact=exact)
 
     def only(self, keep: Tensor) -> "Problem":
         return replace(self, images=self.images[keep], labels=self.labels[keep], ball=self.ball.only(keep))
+
+
+def rounded(points: Tensor) -> Tensor:
+    return (points * 255).round() / 255
 
 
 def solve(
@@ -57,10 +70,14 @@ def solve(
     if not len(images):
         return images.detach().clone()
     with open_victim(model, images, labels, passes=passes, fast=fast) as victim:
-        result = torch.empty_like(images)
+        result, finished = torch.empty_like(images), 0
+
+        def attack(rows: slice) -> None:
+            problem = Problem.of(victim, images[rows], labels[rows], eps, targeted, seed=hash((seed, finished)))
+            result[rows] = problem.ball.project(search(replace(problem, may_be_saved=True)))
+
         count = -(-len(images) // victim.batch_size)  # batches of nearly equal size, with no slow small one last
-        for index in range(count):
-            rows = slice(index * len(images) // count, (index + 1) * len(images) // count)
-            problem = Problem.of(victim, images[rows], labels[rows], eps, targeted, seed=hash((seed, index)))
-            result[rows] = problem.ball.project(search(problem))
+        batches = (slice(index * len(images) // count, (index + 1) * len(images) // count) for index in range(count))
+        for _ in halving(attack, batches):
+            finished += 1
     return result

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .best import Best
 from .checks import check_counts
-from .loop import Ball, Iterate, ascend
+from .loop import Ball, Iterate, ascend, per_image
 from .losses import margin
 from .moves import random_signs
 from .problem import Problem, solve
@@ -67,8 +67,8 @@ def search_squares(
         change = inside * random_signs((len(points), channels, 1, 1), generator) * (2 * problem.eps)
         proposal = ball.project(points + change)
         unchanged = (proposal == points).flatten(1).all(1)
-        proposal[unchanged] -= change[unchanged]  # the other way, rather than spend a query on the same point
-        return proposal
+        # The other way, rather than spend a query on the same point.
+        return proposal.addcmul_(change, per_image(unchanged.to(change.dtype)), value=-1)
 
     if start is None:
         start = problem.images + problem.eps * random_signs((count, channels, 1, width), generator)

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from .. import models
 from ..attacks.checks import check_images
 from ..attacks.moves import random_signs
+from ..models.hardware import best_device
 from .voting import detector_vote
 
 MEMBERS_2017 = (
@@ -45,7 +46,7 @@ def ensemble_vote(
     generator.manual_seed(generator.seed() if seed is None else seed)
 
     def probabilities(given: nn.Module | str, *, noise: float, bicubic: bool) -> Tensor:
-        model = models.load(given).to(images.device) if isinstance(given, str) else given
+        model = models.load(given).to(best_device()) if isinstance(given, str) else given
         outputs = []
         for batch in images.split(IMAGES_AT_ONCE):
             if bicubic and isinstance(model, models.Classifier):

@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from ..attacks.checks import check_counts, check_images
 from ..attacks.victim import open_victim
 from ..models import Classifier
+from ..models.memory import halving, slices
 
 ABSTAIN = -1
 
@@ -89,12 +90,14 @@ def _voting(
 
         def votes(originals: Tensor, draws: int) -> Tensor:
             pixels = originals.to(victim.device).permute(0, 2, 3, 1).contiguous()
-            counts = None
-            for start in range(0, len(pixels) * draws, victim.batch_size):
-                stop = min(start + victim.batch_size, len(pixels) * draws)
-                rows = torch.arange(start, stop, device=victim.device) // draws
+
+            def vote(copies: slice) -> tuple[Tensor, Tensor]:
+                rows = torch.arange(copies.start, copies.stop, device=victim.device) // draws
                 noisy = pixels.new_empty(len(rows), *pixels.shape[1:]).normal_(0, sigma, generator=generator)
-                logits = forward(noisy.add_(pixels[rows]).permute(0, 3, 1, 2))
+                return rows, forward(noisy.add_(pixels[rows]).permute(0, 3, 1, 2))
+
+            counts = None
+            for rows, logits in halving(vote, slices(len(pixels) * draws, victim.batch_size)):
                 counts = rows.new_zeros(len(pixels), logits.shape[1]) if counts is None else counts
                 counts.index_add_(0, rows, F.one_hot(logits.argmax(1), logits.shape[1]))
             assert counts is not None

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+import torch
 from torch import nn
 
 from . import hub, resnet, small
@@ -31,6 +32,12 @@ def build(spec: Spec | str) -> Classifier:
     if spec.architecture not in ARCHITECTURES:
         raise ValueError(f"unknown architecture {spec.architecture!r}; use timm:NAME or {', '.join(ARCHITECTURES)}")
     return Classifier(ARCHITECTURES[spec.architecture](spec), spec)
+
+
+def shapes_of(spec: Spec) -> dict[str, torch.Size]:
+    """Of the network's state dict, without making its weights."""
+    with torch.device("meta"):
+        return {name: tensor.shape for name, tensor in build(spec).network.state_dict().items()}
 
 
 def usual_spec(architecture: str) -> Spec:

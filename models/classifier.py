@@ -20,16 +20,28 @@ class Spec:
     std: Sequence[float] = (1.0,)
 
 
+@dataclass(frozen=True)
+class Guess:
+    """What was assumed of a file that does not describe itself."""
+
+    said: str
+    twins: Sequence[str]  # other architectures with the same keys
+    normalisation: bool
+    size: bool
+
+
 class Classifier(nn.Module):
     """A network with its resizing and normalisation inside, so that attacks only ever see real pixels."""
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, network: nn.Module, spec: Spec) -> None:
+    def __init__(
+        self, network: nn.Module, spec: Spec, class_names: Sequence[str] | None = None, guess: Guess | None = None
+    ) -> None:
         super().__init__()
         self.network = network
-        self.spec = spec
+        self.spec, self.class_names, self.guess = spec, class_names, guess
         self.normalises = any(spec.mean) or any(value != 1 for value in spec.std)
         self.register_buffer("mean", torch.tensor(spec.mean).view(1, -1, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(spec.std).view(1, -1, 1, 1), persistent=False)

@@ -6,6 +6,8 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from .calling import call
+
 
 class Ensemble(nn.Module):
     """The weighted mean of its members' logits. With `fuse="losses"`, attacks climb the mean of their losses."""
@@ -29,7 +31,7 @@ class Ensemble(nn.Module):
         self.weights, self.fuse = [weight / sum(weights) for weight in weights], fuse
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.mean([member(images) for member in self.members])
+        return self.mean([call(member, images) for member in self.members])
 
     def mean(self, values: Sequence[Tensor]) -> Tensor:
         """The weighted mean of one tensor from each member."""

@@ -16,12 +16,20 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def runs_ahead(device: torch.device) -> bool:
+    """Whether work is only queued for this device, so that reading a value means waiting for all of it."""
+    return device.type != "cpu"
+
+
 @cache
 def has_native_bf16(device: torch.device) -> bool:
     """Emulated bf16 is slower than fp32, so only real instructions count."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    # oneDNN has its own say: ONEDNN_MAX_CPU_ISA can keep it from instructions that the processor has.
+    return (
+        device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
 
 
 @contextmanager

@@ -23,6 +23,7 @@ VARIANTS = {
     "preact-resnet-18-fast": Variant(final_norm=True),
     "preact-resnet-18-rice": Variant(final_norm=True, activated_projection=True),
     "preact-resnet-18-gairat": Variant(activated_projection=True),
+    "preact-resnet-18-wong": Variant(),
     "preact-resnet-18-manifold": Variant(stem_norm=True, activated_projection=True, activated_identity=True),
 }
 

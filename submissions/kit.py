@@ -17,6 +17,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -26,15 +27,19 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from . import returned
+
 if TYPE_CHECKING:  # torch takes a second to import, so an entry that needs only NumPy never loads it
-    from torch import Tensor
+    from torch import Tensor, device
 
     from ..models import Classifier
 
 TASK_FILE = Path("/task.json")
+UNCHARGED_SECONDS = Path("/.uncharged")  # for imports, in a job that started cold
 TRAINING_SET = Path("/training_set.npz")
 PIXELS_PER_BATCH = 2**21
 SPARE_SHARE, SPARE_SECONDS = 0.05, 1.0  # of the time limit, kept back for saving and exiting
+MISTAKE = "advarena kit: "  # begins a line of the log, which `advarena check` passes on
 
 
 @dataclass(frozen=True)
@@ -106,7 +111,6 @@ def training_set() -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
 
 def load_models() -> list[Classifier]:
     from .. import models
-    from ..models.hardware import best_device
 
     loaded = [models.load(name) for name in model_names()]
     for model in loaded:
@@ -114,7 +118,7 @@ def load_models() -> list[Classifier]:
             raise ValueError(
                 f"{model.spec.architecture} has {model.spec.classes} classes, the dataset {task().classes}"
             )
-    return [model.to(best_device()) for model in loaded]
+    return [model.to(_device()) for model in loaded]
 
 
 def attack(perturb: Callable[[Batch], Any], batch_size: int | None = None) -> None:
@@ -123,25 +127,24 @@ def attack(perturb: Callable[[Batch], Any], batch_size: int | None = None) -> No
         sys.exit(f"usage: {sys.argv[0]} INPUT_FOLDER OUTPUT_FOLDER EPSILON")
     inputs, outputs, epsilon = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
     outputs.mkdir(parents=True, exist_ok=True)
-    for names, batch in _batches(inputs, epsilon, batch_size):
-        original = batch.pixels.copy()  # the attack may work in place
-        adversarial = _array(perturb(batch))
-        if adversarial.shape != batch.pixels.shape:
-            raise ValueError(f"expected images of shape {batch.pixels.shape}, not {adversarial.shape}")
-        for name, picture in zip(names, to_8_bit(adversarial, original, epsilon), strict=True):
-            image = Image.fromarray(picture[0] if len(picture) == 1 else picture.transpose(1, 2, 0))
-            image.save(outputs / name, compress_level=0)
+    reach = 255 if TASK_FILE.exists() else epsilon  # a round clips alike, and tells the entrant that it had to
+    with _logging_mistakes() as mistakes:
+        for names, batch in _batches(inputs, epsilon, batch_size):
+            original = batch.pixels.copy()  # the attack may work in place
+            adversarial = returned.images(perturb(batch), original.shape, batch.eps, mistakes)
+            for name, picture in zip(names, to_8_bit(adversarial, original, reach), strict=True):
+                image = Image.fromarray(picture[0] if len(picture) == 1 else picture.transpose(1, 2, 0))
+                image.save(outputs / name, compress_level=0)
 
 
 def defend(classify: Callable[[Batch], Any], batch_size: int | None = None) -> None:
     """Run a defense. `classify` returns a class for each image, or a score for each image and class."""
     if len(sys.argv) != 3:
         sys.exit(f"usage: {sys.argv[0]} INPUT_FOLDER OUTPUT_FILE")
-    with Path(sys.argv[2]).open("w", newline="") as file:
+    with Path(sys.argv[2]).open("w", newline="") as file, _logging_mistakes() as mistakes:
         for names, batch in _batches(Path(sys.argv[1]), 0, batch_size):
-            answers = _array(classify(batch))
-            classes = answers.argmax(1) if answers.ndim == 2 and answers.shape[1] > 1 else answers.ravel()
-            csv.writer(file).writerows(zip(names, classes.astype(np.int64) + task().first_label, strict=True))
+            classes = returned.classes(classify(batch), len(names), mistakes)
+            csv.writer(file).writerows(zip(names, classes + task().first_label, strict=True))
             file.flush()  # what is finished counts, even if a later batch runs out of time
 
 
@@ -150,6 +153,17 @@ def to_8_bit(adversarial: NDArray[Any], original: NDArray[np.float32], epsilon: 
     levels = np.rint(original * 255)
     rounded = np.where(np.isnan(adversarial), levels, np.rint(adversarial * 255))
     return np.asarray(rounded.clip(levels - epsilon, levels + epsilon).clip(0, 255), np.uint8)
+
+
+@contextmanager
+def _logging_mistakes() -> Iterator[returned.Mistakes]:
+    """One of each kind, at the end: a long log loses its middle."""
+    mistakes: returned.Mistakes = {}
+    try:
+        yield mistakes
+    finally:
+        for text in mistakes.values():
+            print(f"\n{MISTAKE}{text}", file=sys.stderr)
 
 
 def _batches(folder: Path, epsilon: int, batch_size: int | None) -> Iterator[tuple[list[str], Batch]]:
@@ -178,16 +192,22 @@ def _seconds_left() -> float:
     if TASK_FILE.exists():  # the clock began with the sandbox's first process, before any import or shell script
         ticks = int(Path("/proc/1/stat").read_text().rpartition(")")[2].split()[19])
         used = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
+        used -= float(UNCHARGED_SECONDS.readlink().name) if UNCHARGED_SECONDS.is_symlink() else 0
     return max(0.0, task().seconds * (1 - SPARE_SHARE) - SPARE_SECONDS - used)
 
 
 def _tensor(array: NDArray[Any]) -> Tensor:
     import torch
 
+    return torch.tensor(array, device=_device())
+
+
+@cache
+def _device() -> device:
+    import torch
+
     from ..models.hardware import best_device
 
-    return torch.tensor(array, device=best_device())
-
-
-def _array(values: Any) -> NDArray[Any]:
-    return np.asarray(values.detach().float().cpu() if hasattr(values, "detach") else values)
+    if (share := float(os.environ.get("ADVARENA_GPU_SHARE", "1"))) < 1:  # other jobs have the rest of the card
+        torch.cuda.set_per_process_memory_fraction(share)
+    return best_device()

@@ -7,9 +7,12 @@ that moves red by 21 or more changes the answer by one class.
 import csv
 import io
 import json
+import signal
 import subprocess
 import sys
 import textwrap
+import time
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -96,11 +99,14 @@ class ToyArena:
         stderr = advarena("run", self.root, *options, **more).stderr
         return int(stderr.partition("Ran ")[2].split()[0])
 
-    def score(self):
-        return json.loads(advarena("score", self.root, "--json").stdout)
+    def rounds(self):
+        return json.loads(advarena("rounds", self.root, "--json").stdout)
 
-    def rows(self):
-        score = self.score()
+    def score(self, *options):
+        return json.loads(advarena("score", self.root, "--json", *options).stdout)
+
+    def rows(self, *options):
+        score = self.score(*options)
         return {row["entry"]: row for kind in ("attack", "targeted_attack", "defense") for row in score[kind]}
 
     def status(self):
@@ -112,8 +118,25 @@ class ToyArena:
     def inspect(self, *filters):
         return list(csv.DictReader(io.StringIO(advarena("inspect", self.root, "--csv", *filters).stdout)))
 
-    def logs(self, name):
-        return advarena("logs", name, self.root).stdout
+    def logs(self, name, *options):
+        return advarena("logs", name, self.root, *options).stdout
+
+    def results(self, folder=""):
+        """Every file below results/, or below a folder in it."""
+        top = self.root / "results" / folder
+        return {str(path.relative_to(top)): path.read_text() for path in top.rglob("*") if path.is_file()}
+
+    def interrupted(self, *options):
+        """Adds the attack zzz/slow, and stops the run with Ctrl-C while that is at work. Returns its folder."""
+        marker = uuid.uuid4().hex
+        slow = self.script("zzz/slow", "attack", f"sh -c 'sleep 20; : {marker}'")
+        with subprocess.Popen([ADVARENA, "run", self.root, "--jobs", "1", *options]) as process:
+            deadline = time.monotonic() + 120
+            while not processes_with(marker):
+                assert time.monotonic() < deadline and process.poll() is None
+                time.sleep(0.02)
+            process.send_signal(signal.SIGINT)
+        return slow
 
 
 def processes_with(marker):

@@ -1,3 +1,4 @@
+import signal
 import socket
 from pathlib import Path
 
@@ -9,6 +10,36 @@ from tests.engines import engine_service
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+
+# A suite that was started in the background or under nohup ignores these, and so would the commands that it signals.
+# A handler, unlike ignoring, is not passed on.
+for number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda number, frame: None)
+
+
+def pytest_collection_modifyitems(items):
+    if marked := [item for item in items if item.get_closest_marker("gpu")]:
+        import torch
+
+        for item in marked:
+            item.add_marker(pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA card"))
+
+
+@pytest.fixture(autouse=True)
+def card(request):
+    """Unless marked `gpu`, the library's tests don't see one, so they are the same on every machine."""
+    needs_one = request.node.get_closest_marker("gpu")
+    if needs_one or request.path.parent.name in ("attacks", "defenses", "models", "tools"):
+        import torch
+
+        from advarena.models.hardware import best_device
+
+        best_device.cache_clear()
+        if not needs_one and torch.cuda.is_available():
+            patches = request.getfixturevalue("monkeypatch")
+            patches.setenv("CUDA_VISIBLE_DEVICES", "")
+            patches.setattr(torch.cuda, "is_available", lambda: False)
 
 
 @pytest.fixture

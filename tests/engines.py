@@ -80,7 +80,7 @@ def engine_service():
     _write_root(folder / "root.tar")
     with ExitStack() as stack:
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        stack.callback(stack.enter_context(subprocess.Popen(command)).terminate)
+        stack.callback(stack.enter_context(subprocess.Popen(command, cwd=folder)).terminate)
         wait_for((folder / "socket").exists, "the engine did not start")
         client = docker.DockerClient(address, timeout=300)
         client.api.import_image(str(folder / "root.tar"), IMAGE, changes=["ENV FROM_IMAGE=yes"])

@@ -21,17 +21,19 @@ import numpy as np
 from PIL import Image
 
 from advarena.harness.arena import open_arena
+from advarena.harness.arena.settings import Settings
+from advarena.harness.common.errors import ArenaError, InvalidEntry
+from advarena.harness.common.images import FORMATS, BadImage, encode
 from advarena.harness.datasets import load_dataset
+from advarena.harness.datasets.decoding import formats
 from advarena.harness.entries.archives import read_archive
 from advarena.harness.entries.contents import Contents
 from advarena.harness.entries.metadata import parse_kind, parse_metadata, read_keys
 from advarena.harness.entries.requirements import read_requirements
-from advarena.harness.errors import ArenaError, InvalidEntry
-from advarena.harness.images import FORMATS, BadImage, encode
-from advarena.harness.rounds.answers import read_answers
-from advarena.harness.rounds.clipping import accept
-from advarena.harness.rounds.dealing import deal
-from advarena.harness.settings import Settings
+from advarena.harness.game import THREATS
+from advarena.harness.jobs.accepting import accept
+from advarena.harness.jobs.answers import read_answers
+from advarena.harness.sampling.sources import deal
 from advarena.harness.store import Blobs, open_store
 from tests.harness.entries.test_archives import FILES, inside, tarred, zipped
 
@@ -84,7 +86,7 @@ def targets(folder, store):
         dataset("arena.toml", open_arena(written("arena.toml", content).parent).settings, content)
 
     table = b"Title\nImageId,TrueLabel,TargetClass\n0,1,2\n1,2,3\n2,3,1\n"
-    for name in ("set", "other"):
+    for name in ("set", "other", "photos"):
         (folder / name).mkdir()
         written(f"{name}/labels.csv", table)
         for number, picture in enumerate(PIXELS):
@@ -94,7 +96,12 @@ def targets(folder, store):
     archives += [tarred(long, format=form)[:7168] for form in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT)]
     archives += [tarred(FILES, f"w:{packing}") for packing in ("gz", "bz2", "xz")]
     toml = b'dataset = "set"\nimages = 2\nclasses = 3\nfirst_label = 1\nepsilons = [4]\nclass_names = ["a", "b", "c"]\n'
-    arrays = {"images": PIXELS, "labels": [0, 1, 2]}
+    arrays = {"images": PIXELS, "labels": [0, 1, 2], "class_names": list("abc"), "first_label": 0}
+    (exif := Image.Exif())[0x0112] = 6
+    photos = [saved(partial(Image.fromarray(~PIXELS[1]).save, format=name, exif=exif.tobytes())) for name in formats()]
+    photos += [
+        saved(partial(Image.fromarray(PIXELS[1, ..., 0] * np.uint16(9)).save, format=f)) for f in ("PNG", "TIFF")
+    ]
     return {
         "archive": (archive, archives),
         "metadata": (metadata, [b'{"type": "attack", "entry_point": "run.sh", "weights": ["a/b"], "container": "c"}']),
@@ -107,9 +114,10 @@ def targets(folder, store):
             [b',file,label\n0,000000.png,"tensor(7)"\n1,/a/000001.png,1.0e+01\n'],
         ),
         "image": (
-            lambda content: accept(content, encode(PIXELS[0]), 4),
+            lambda content: accept(content, encode(PIXELS[0]), THREATS["linf"], 4),
             [saved(partial(Image.fromarray(PIXELS[1]).save, format=name)) for name in FORMATS],
         ),
+        "photo": (partial(dataset, "photos/0.png", Settings(dataset="photos", image_size=4)), photos),
         "labels": (partial(dataset, "other/labels.csv", Settings(dataset="other")), [table]),
         "names": (
             partial(dataset, "names.txt", Settings(dataset="set", class_names="names.txt")),

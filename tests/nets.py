@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from advarena.harness.settings import Settings
+from advarena.harness.arena.settings import Settings
 from advarena.tools.datasets.arrays import as_images, load_arrays
 
 

@@ -13,6 +13,7 @@ elif ! "$python" -c 'import ensurepip' 2>/dev/null; then
     missing=$("$python" -c 'import sys; print("python%d.%d-venv" % sys.version_info[:2])')
 fi
 command -v bwrap >/dev/null || missing="$missing bubblewrap"
+case $(/sbin/ldconfig -p) in *libseccomp.so.2*) ;; *) missing="$missing libseccomp2" ;; esac
 command -v git >/dev/null || missing="$missing git"
 if [ "${2:-}" = tests ]; then
     command -v chromium >/dev/null || missing="$missing chromium"

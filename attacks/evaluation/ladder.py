@@ -5,23 +5,26 @@ from dataclasses import dataclass
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from .. import losses
 from ..best import Best
+from ..estimation import search_by_estimates
 from ..loop import ascend
 from ..moves import cosine, momentum_steps, uniform_start
 from ..problem import Problem
 from ..square_search import search_squares
-from .diagnosis import Diagnosis
+from .diagnosis import Diagnosis, Route
 from .state import State
 
 RIVALS = 9
 FEWEST = 8  # however small the share
-EOT_DRAWS = 8
+EOT_DRAWS, EOT_DECAY = 4, 0.75
+NEARBY = 0.5  # in budgets
 CLEAR_GAIN = 0.1  # of a typical clean margin
 ROUGH, FRUITFUL = 0.02, 0.03  # shares of the images attacked
 TRIAL, WIDE, DEEP = "Square, 400 queries", "Square from stripes, 400 queries", "Square, 1,000 queries"
+NOISY_TRIAL = "SPSA, 1,000 queries"
 
 # Gets a batch's problem, its rows in the state, and the state; gives the best that it found.
 Search = Callable[[Problem, Tensor, State], Best]
@@ -31,61 +34,119 @@ Search = Callable[[Problem, Tensor, State], Best]
 class Rung:
     name: str
     search: Search
+    model: nn.Module  # the form of the model that it searches on
     share: float = 1.0  # of the unbroken images
+    measures: tuple[str, ...] = ()  # among `notes.MEASURES`
 
 
-FULL_SQUARE = Rung("Square, 5,000 queries", lambda problem, rows, state: search_squares(problem, 5000))
+def rungs(state: State, diagnosis: Diagnosis, borrow: Callable[[bool], list[Route]]) -> Iterator[Rung]:
+    """Lazy, since what the first search without gradients finds decides what follows.
 
-
-def rungs(state: State, diagnosis: Diagnosis) -> Iterator[Rung]:
-    """Lazy, since what the first Square finds decides what follows."""
-    eot = EOT_DRAWS if diagnosis.random else 1
-    if diagnosis.differentiable:
-        yield Rung("cross-entropy, 20 steps", partial(_cross_entropy, steps=20, eot=eot))
-        yield Rung("each rival, 10 steps", partial(_rivals, count=RIVALS, steps=10, eot=eot))
-        yield Rung("best 2 rivals, 50 steps", partial(_rivals, count=2, steps=50, eot=eot), 1 / 2)
-        yield Rung("best 4 rivals, 100 steps", partial(_rivals, count=4, steps=100, eot=eot), 1 / 8)
-    if diagnosis.random:  # a search by scores would only chase the noise
+    `borrow` gives routes through the user's surrogates, or when told that they are needed, through shipped ones.
+    """
+    routes = diagnosis.routes
+    if not routes:
+        for index, route in enumerate(borrow(True)):
+            yield from _along(route, diagnosis, f" on surrogate {index + 1}", in_full=not index)
+        if "no_scores" not in diagnosis.findings:
+            yield _full_search(diagnosis)
         return
-    if diagnosis.no_gradient:
-        yield FULL_SQUARE
-        return
-    yield Rung(TRIAL, _trial_squares, 1 / 4)
+
+    yield from _along(routes[0], diagnosis, "", in_full=True)
+    for index, route in enumerate(routes[1:]):
+        yield from _along(route, diagnosis, f" on gradient {index + 2}", in_full=False)
+    yield from _noisy_searches(state, diagnosis) if diagnosis.random else _exact_searches(state, diagnosis)
+    for index, route in enumerate(borrow(is_rough(state))):
+        yield from _along(route, diagnosis, f" on surrogate {index + 1}", in_full=False)
+    if not diagnosis.random:
+        yield Rung("full precision, 30 steps", _polish, routes[0].model, 1 / 16)
+
+
+def _along(route: Route, diagnosis: Diagnosis, suffix: str, in_full: bool) -> Iterator[Rung]:
+    eot = EOT_DRAWS if diagnosis.random and route.by != "transfer" else 1
+    measures = (route.by, "eot") if eot > 1 else (route.by,)
+
+    def rung(name: str, search: Callable[..., Best], share: float = 1.0, **options: int) -> Rung:
+        return Rung(name + suffix, partial(search, **{"eot": eot} | options), route.model, share, measures)
+
+    yield rung("cross-entropy, 20 steps", _cross_entropy, steps=20)
+    if in_full:
+        yield rung("each rival, 10 steps", _rivals, count=RIVALS, steps=10, eot=max(1, eot // 2))
+    yield rung("best 2 rivals, 50 steps", _rivals, 1 / 2, count=2, steps=50)
+    if in_full:
+        yield rung("best 4 rivals, 100 steps", _rivals, 1 / 8, count=4, steps=100)
+    if in_full and diagnosis.random:
+        yield rung("from the closest point, 60 steps", _settle, 1 / 3, steps=60, eot=4 * eot)
+
+
+def _exact_searches(state: State, diagnosis: Diagnosis) -> Iterator[Rung]:
+    scores = diagnosis.scores
+    yield Rung(TRIAL, partial(_trial, partial(_squares, queries=400, pace=10)), scores, 1 / 4)
     if is_rough(state):
-        yield Rung(WIDE, partial(_squares, queries=400, pace=5, warm=False))
-        yield Rung(DEEP, partial(_squares, queries=1000, pace=5), 1 / 4)
+        smoothed = partial(_rivals, count=2, steps=50, eot=EOT_DRAWS, nearby=NEARBY)
+        yield Rung("best 2 rivals, smoothed", smoothed, diagnosis.routes[0].model, measures=("smoothed",))
+        yield Rung(WIDE, partial(_squares, queries=400, pace=5, warm=False), scores, measures=("square",))
+        yield Rung(DEEP, partial(_squares, queries=1000, pace=5), scores, 1 / 4)
         if any(stage.broken > FRUITFUL * stage.attacked for stage in state.stages if stage.attack in (WIDE, DEEP)):
-            yield FULL_SQUARE
-    yield Rung("Square, 2,500 queries", partial(_squares, queries=2500, pace=2), 1 / 12 if is_rough(state) else 1 / 32)
-    yield Rung("full precision, 30 steps", _polish, 1 / 16)
+            yield _full_search(diagnosis)
+    share = 1 / 12 if is_rough(state) else 1 / 32
+    yield Rung("Square, 2,500 queries", partial(_squares, queries=2500, pace=2), scores, share)
+
+
+def _noisy_searches(state: State, diagnosis: Diagnosis) -> Iterator[Rung]:
+    yield Rung(NOISY_TRIAL, partial(_trial, partial(_estimates, queries=1000)), diagnosis.scores, 1 / 8)
+    if is_rough(state):
+        yield _full_search(diagnosis)
+
+
+def _full_search(diagnosis: Diagnosis) -> Rung:
+    """Square would only chase a random model's noise."""
+    if diagnosis.random:
+        return Rung("SPSA, 10,000 queries", partial(_estimates, queries=10_000), diagnosis.scores, measures=("spsa",))
+    search = partial(_squares, queries=5000, pace=1, warm=False)
+    return Rung("Square, 5,000 queries", search, diagnosis.scores, measures=("square",))
 
 
 def is_rough(state: State) -> bool:
     """Whether a short search without gradients got clearly further than the gradients did."""
-    return any(state.gains > ROUGH * stage.attacked for stage in state.stages if stage.attack == TRIAL)
+    return any(state.gains > ROUGH * stage.attacked for stage in state.stages if stage.attack in (TRIAL, NOISY_TRIAL))
 
 
-def closest(state: State, share: float) -> Tensor:
-    """That share of the unbroken images, those nearest the boundary first."""
+def closest(state: State, share: float, is_random: bool) -> Tensor:
+    """That share of the unbroken images, those nearest the boundary first.
+
+    A random model has many that are well past it, and only not wrong in enough draws to count as broken.
+    """
     rows = (~state.broken).nonzero()[:, 0]
-    order = state.margins[rows].argsort(descending=True, stable=True)
+    margins = -state.margins[rows].abs() if is_random else state.margins[rows]
+    order = margins.argsort(descending=True, stable=True)
     return rows[order[: max(FEWEST, round(share * len(rows)))]]
 
 
-def _search(problem: Problem, loss: losses.Loss, labels: Tensor, steps: int, eot: int) -> Best:
+def _search(problem: Problem, loss: losses.Loss, labels: Tensor, steps: int, eot: int, nearby: float = 0) -> Best:
     """From steps that cross the whole ball down to fine ones. It does as well as APGD, with less bookkeeping."""
-    best, eps = Best(problem), problem.eps
-    move = momentum_steps(lambda step: cosine(2 * eps, eps / 20, step / steps), decay=0)
+    best, eps = Best(problem, is_noisy=bool(nearby)), problem.eps
+    if best.is_noisy:  # smaller steps and momentum average the noise away
+        move = momentum_steps(lambda step: cosine(eps, eps / 20, step / steps), EOT_DECAY)
+    else:
+        move = momentum_steps(lambda step: cosine(2 * eps, eps / 20, step / steps), decay=0)
+
+    def shaken(points: Tensor) -> Tensor:
+        return uniform_start(points, nearby * eps, problem.generator).clamp(0, 1) if nearby else points
+
     start = uniform_start(problem.images, eps, problem.generator)
-    ascend(problem.victim.probe(loss, labels, eot=eot), move, start, problem.ball, steps + 1, best)
-    return best
+    probe = problem.victim.probe(loss, labels, eot=eot, transform=shaken)
+    last = ascend(probe, move, start, problem.ball, steps + 1, best)
+    return best.finish(last) if best.is_noisy else best
 
 
 def _cross_entropy(problem: Problem, rows: Tensor, state: State, *, steps: int, eot: int) -> Best:
     return _search(problem, losses.unsaturated_cross_entropy, problem.labels, steps, eot)
 
 
-def _rivals(problem: Problem, rows: Tensor, state: State, *, count: int, steps: int, eot: int) -> Best:
+def _rivals(
+    problem: Problem, rows: Tensor, state: State, *, count: int, steps: int, eot: int, nearby: float = 0
+) -> Best:
     """Aim at one wrong class at a time, the most promising first."""
     best = Best(problem)
     order = state.leads[rows].argsort(dim=1, descending=True, stable=True)
@@ -95,10 +156,19 @@ def _rivals(problem: Problem, rows: Tensor, state: State, *, count: int, steps: 
             break
         place = rows[left.cpu()], column[left.cpu()]
         pairs = torch.stack([problem.labels[left], state.rivals[place].to(left.device)], dim=1)
-        found = _search(problem.only(left), losses.lead_of_rival, pairs, steps, eot)
+        found = _search(problem.only(left), losses.lead_of_rival, pairs, steps, eot, nearby)
         state.leads[place] = torch.maximum(state.leads[place], found.margins.to(state.leads))
         best.merge(left, found)
     return best
+
+
+def _settle(problem: Problem, rows: Tensor, state: State, *, steps: int, eot: int) -> Best:
+    """For a random model, whose closest points so far are partly the luckiest. They are measured again, and refined."""
+    best, eps, start = Best(problem), problem.eps, state.points[rows].to(problem.images)
+    state.margins[rows] = -torch.inf
+    move = momentum_steps(lambda step: cosine(eps / 2, eps / 20, step / steps), EOT_DECAY)
+    last = ascend(problem.probe(losses.unsaturated_cross_entropy, eot=eot), move, start, problem.ball, steps, best)
+    return best.finish(last).finish(start)
 
 
 def _squares(problem: Problem, rows: Tensor, state: State, *, queries: int, pace: float, warm: bool = True) -> Best:
@@ -107,8 +177,13 @@ def _squares(problem: Problem, rows: Tensor, state: State, *, queries: int, pace
     return search_squares(problem, queries, start, pace, skip=200 if warm else 0)
 
 
-def _trial_squares(problem: Problem, rows: Tensor, state: State) -> Best:
-    best = _squares(problem, rows, state, queries=400, pace=10)
+def _estimates(problem: Problem, rows: Tensor, state: State, *, queries: int) -> Best:
+    best = Best(problem)
+    return best.finish(search_by_estimates(problem, queries, problem.images, best))
+
+
+def _trial(search: Search, problem: Problem, rows: Tensor, state: State) -> Best:
+    best = search(problem, rows, state)
     gain = best.margins.to(state.margins) - state.margins[rows]
     state.gains += int((gain > CLEAR_GAIN * state.clean_margins[state.clean].abs().median()).sum())
     return best

@@ -1,27 +1,36 @@
 """Taking images up the ladder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from itertools import islice
+from functools import cache, partial
 from pathlib import Path
 from time import monotonic
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from ...models.memory import halving, slices
 from ..checks import check_inputs
 from ..losses import margin
 from ..problem import Problem
+from ..unmasking.unmasked import SAMPLE
 from ..victim import Model, Victim, open_victim
 from . import ladder
-from .diagnosis import NOTES, SAMPLE, diagnose
-from .result import Evaluation, Stage
+from .diagnosis import Route, diagnose
+from .notes import notes_on
+from .refereeing import Refereed, verdict
+from .result import Evaluation
 from .single import NAMED, single_rung
 from .state import State, fingerprint
+from .surrogates import borrowed_routes
 
 ATTACKS = ("ladder", *NAMED)
-VOTES = 15
 SAVE_SECONDS = 10
+NO_ATTACK = (
+    "no attack can run, so there is no figure: the model has no gradient, no network was found inside it, and its "
+    "scores don't respond to small changes. Return its logits, or name a similar model as surrogate (--surrogate)."
+)
 
 OnProgress = Callable[[str, int, int], None]  # the attack, and how many of its images are done, of how many
 
@@ -33,13 +42,15 @@ def evaluate(
     *,
     eps: float,
     attack: str = "ladder",
+    surrogate: Model | None = None,
     seed: int = 0,
     resume: str | Path | None = None,
     on_progress: OnProgress | None = None,
 ) -> Evaluation:
     """Which images survive every attack. A success is always judged by the model as it is, inside the budget.
 
-    `attack` names one of ATTACKS. With `resume`, progress is kept in that file and taken up from it.
+    `attack` names one of ATTACKS. `surrogate` is a similar model, or a list of them, to borrow gradients from.
+    With `resume`, progress is kept in that file and taken up from it.
     """
     check_inputs(images, labels, eps)
     if attack not in ATTACKS:
@@ -47,46 +58,68 @@ def evaluate(
     if not len(images):
         raise ValueError("there are no images to evaluate")
 
-    with open_victim(model, images, labels, passes=100) as original:
+    with ExitStack() as stack:
+        original = stack.enter_context(open_victim(model, images, labels, passes=100, fast=False))
+        named = surrogate if isinstance(surrogate, Sequence) or surrogate is None else [surrogate]
+        beside_it = partial(open_victim, passes=1, fast=False, may_move=original.device.type != "cpu")
+        helpers = [stack.enter_context(beside_it(one, images, labels)) for one in named or []]
         device, images, labels = images.device, images.detach().cpu().clone(), labels.cpu().long().clone()
         sample = Problem.of(original, images[:SAMPLE], labels[:SAMPLE], eps, False, seed)
-        original.judge(sample.images[:1], sample.labels[:1])  # refuses a model or labels that don't fit
-        diagnosis, unmasked = diagnose(original.model, sample.images[: original.batch_size].to(original.dtype))
-        victim = (
-            original if attack == "autoattack" else Victim(unmasked, images, int(labels.max()), passes=100, fast=True)
-        )
-        original.votes = victim.votes = VOTES if diagnosis.random else 1
+        _judge(original, sample.images, sample.labels)  # refuses a model or labels that don't fit
+        diagnosis = diagnose(original.model, sample.images.to(original.dtype), eps)
+        original.is_random = diagnosis.random
 
+        @cache
+        def borrow(is_needed: bool) -> list[Route]:
+            return borrowed_routes(diagnosis, None if is_needed and named is None else [one.model for one in helpers])
+
+        @cache
+        def victim_for(form: nn.Module) -> Victim:
+            return Refereed(form, original, images)
+
+        if eps and attack == "ladder" and "no_scores" in diagnosis.findings and not borrow(True):
+            raise ValueError(NO_ATTACK)
         path = Path(resume) if resume else None
         key = fingerprint(original.model, images, labels, eps, attack, seed) if path else ""
-        state = State.load(path, key) if path and path.exists() else _first_state(victim, images, labels)
-        rungs = ladder.rungs(state, diagnosis) if attack == "ladder" else iter([single_rung(attack, diagnosis.random)])
+        state = _first_state(original, victim_for(diagnosis.scores), images, labels)
+        if path and path.exists():
+            is_plain = diagnosis.scores is original.model and not diagnosis.random
+            state = state.resumed(path, key, eps, compare_margins=is_plain)
+
+        def climb(rung: ladder.Rung, batch: Tensor, part: slice) -> None:
+            rows, batch_seed = batch[part], hash((seed, state.finished, len(state.chosen)))
+            problem = Problem.of(victim_for(rung.model), images[rows], labels[rows], eps, False, batch_seed)
+            _climb(rung, problem, rows, state)
+
+        rungs: Iterator[ladder.Rung] = iter([])
+        if eps and attack == "ladder":
+            rungs = ladder.rungs(state, diagnosis, borrow)
+        elif eps:
+            rungs = iter([single_rung(attack, original.model, diagnosis, diagnosis.routes or borrow(False))])
+        measures, saved_at = set(), -torch.inf
         # AutoAttack batches by itself and refills its batches as images break, so it is given many at a time.
-        size = 1000 if attack == "autoattack" else victim.batch_size
-        saved_at = -torch.inf
-        for rung in islice(rungs, state.finished, None):
-            if len(state.stages) == state.finished:
-                state.chosen = ladder.closest(state, rung.share) if eps else state.chosen[:0]
-                state.stages.append(Stage(rung.name, len(state.chosen), 0, int((~state.broken).sum()), 0.0))
-            while len(state.chosen):
-                if path and monotonic() - saved_at > SAVE_SECONDS:
-                    state.save(path, key)
-                    saved_at = monotonic()
-                if on_progress:
-                    on_progress(rung.name, state.stages[-1].attacked - len(state.chosen), state.stages[-1].attacked)
-                rows = state.chosen.tensor_split(-(-len(state.chosen) // size))[0]
-                batch_seed = hash((seed, state.finished, len(state.chosen)))
-                _climb(rung, Problem.of(victim, images[rows], labels[rows], eps, False, batch_seed), rows, state)
-            state.finished += 1
+        size = 1000 if attack == "autoattack" else original.batch_size
+        for rung in rungs:
+            if state.begin(rung.name, ladder.closest(state, rung.share, diagnosis.random)):
+                while len(state.chosen):
+                    if path and monotonic() - saved_at > SAVE_SECONDS:
+                        state.save(path, key)
+                        saved_at = monotonic()
+                    if on_progress:
+                        on_progress(rung.name, state.stages[-1].attacked - len(state.chosen), state.stages[-1].attacked)
+                    rows = state.chosen.tensor_split(-(-len(state.chosen) // size))[0]
+                    list(halving(partial(climb, rung, rows), [slice(0, len(rows))]))
+                state.finished += 1
+            if any(stage.attacked for stage in state.stages if stage.attack == rung.name):
+                measures |= {rung.name, *rung.measures}
         if path:
             state.save(path, key)
 
         # Afresh, by the model as it was given: a random model's lucky draws are dropped here.
         robust = state.clean & ~_judge(original, state.points, labels)[0]
 
-    notes = diagnosis.notes + ([NOTES["rough"]] if ladder.is_rough(state) else [])
-    if attack != "ladder":  # the second sentence of a note is about the ladder
-        notes = [f"{note.partition('. ')[0]}, so one attack may overstate its robustness." for note in notes]
+    findings = diagnosis.findings | ({"rough"} if ladder.is_rough(state) else set())
+    notes = notes_on(findings, measures if attack == "ladder" else None)
     stages = [stage for stage in state.stages if stage.attacked]
     return Evaluation(eps, state.clean.to(device), robust.to(device), state.points.to(device), stages, notes)
 
@@ -100,23 +133,31 @@ def _climb(rung: ladder.Rung, problem: Problem, rows: Tensor, state: State) -> N
     state.margins[rows[better]] = margins[better]
     state.broken[rows[broken]] = True
     state.chosen = state.chosen[len(rows) :]
-    stage, count = state.stages[-1], int(broken.sum())
+    stage, count = state.stages[-1], int((broken & state.clean[rows]).sum())
     seconds = stage.seconds + monotonic() - started
     state.stages[-1] = replace(stage, broken=stage.broken + count, left=stage.left - count, seconds=seconds)
 
 
-def _first_state(victim: Victim, images: Tensor, labels: Tensor) -> State:
-    wrong, logits = _judge(victim, images, labels)
+def _first_state(original: Victim, scores: Victim, images: Tensor, labels: Tensor) -> State:
+    wrong, logits = _judge(original, images, labels)
+    broken = wrong
+    if scores.model is not original.model or original.is_random:
+        # An image that a random model gets wrong only narrowly is attacked too, so that its point is a sure one.
+        surely, logits = _judge(scores, images, labels)
+        broken = wrong & surely
     margins = margin(logits, labels, False)
     leads = logits.scatter(1, labels[:, None], -torch.inf) - logits.gather(1, labels[:, None])
     leads, rivals = leads.topk(min(ladder.RIVALS, logits.shape[1] - 1))
-    return State(~wrong, wrong, images.clone(), margins.clone(), margins, rivals, leads, torch.zeros(0).long())
+    return State(~wrong, broken, images.clone(), margins.clone(), margins, rivals, leads, torch.zeros(0).long())
 
 
 def _judge(victim: Victim, points: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     dtype = torch.promote_types(points.dtype, torch.float32)
-    batches = zip(points.split(victim.batch_size), labels.split(victim.batch_size), strict=True)
-    judged = [victim.judge(batch.to(victim.device, dtype), answers.to(victim.device)) for batch, answers in batches]
+    judge = victim.judge if isinstance(victim, Refereed) else partial(verdict, victim)
+    judged = halving(
+        lambda rows: judge(points[rows].to(victim.device, dtype), labels[rows].to(victim.device)),
+        slices(len(points), victim.batch_size),
+    )
     wrong, logits = (torch.cat(part).cpu() for part in zip(*judged, strict=True))
     if logits.isnan().any():
         raise ValueError("the model's outputs hold NaN")

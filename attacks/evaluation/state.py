@@ -13,6 +13,7 @@ from ...models.checkpoints import write_whole
 from .result import Stage
 
 FORMAT = 1
+OF_ANOTHER = "belongs to another model, data or settings; name another file, or delete it"
 
 
 @dataclass
@@ -29,6 +30,29 @@ class State:
     finished: int = 0  # rungs
     gains: int = 0  # images on which Square clearly beat the gradients
 
+    def begin(self, attack: str, rows: Tensor) -> bool:
+        """Start a rung on these rows, or go on with it. False if it is finished.
+
+        Rungs go by name, since the release that saved this state may have had others.
+        """
+        if any(stage.attack == attack for stage in self.stages[: self.finished]):
+            return False
+        if len(self.stages) == self.finished or self.stages[-1].attack != attack:
+            self.finished, self.chosen = len(self.stages), rows
+            self.stages.append(Stage(attack, len(rows), 0, int((self.clean & ~self.broken).sum()), 0.0))
+        return True
+
+    def resumed(self, path: Path, fingerprint: str, eps: float, compare_margins: bool) -> "State":
+        """The saved state in place of this fresh one."""
+        saved = State.load(path, fingerprint)
+        if (saved.points - self.points).abs().max() > eps + 1e-6:  # release 0.2 let a model work in place on them
+            return self
+        # A fingerprint holds the weights, and not what the model's code does with them.
+        change = (saved.clean_margins - self.clean_margins).abs().mean() / self.clean_margins.abs().mean()
+        if compare_margins and change > 0.01:
+            raise ValueError(f"{path} {OF_ANOTHER}")
+        return saved
+
     def save(self, path: Path, fingerprint: str) -> None:
         values = {item.name: getattr(self, item.name) for item in fields(self)}
         tensors = {name: value.contiguous().clone() for name, value in values.items() if isinstance(value, Tensor)}
@@ -44,7 +68,7 @@ class State:
         except safetensors.SafetensorError as error:
             raise ValueError(f"{path} is not the progress of an evaluation; name another file") from error
         if (header.get("format"), header.get("fingerprint")) != (FORMAT, fingerprint):
-            raise ValueError(f"{path} belongs to another model, data or settings; name another file, or delete it")
+            raise ValueError(f"{path} {OF_ANOTHER}")
         tensors = {name: tensor.clone() for name, tensor in safetensors.torch.load_file(path).items()}
         stages = [Stage(**stage) for stage in header["stages"]]
         return cls(**tensors, stages=stages, finished=header["finished"], gains=header["gains"])

@@ -1,12 +1,16 @@
 """Finding the batch norms that can be folded into the convolution before them."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+Fold = Callable[[], tuple[Tensor, Tensor]]  # a convolution's scale and new bias, from the weights as they are now
 
 
 class Trace:
@@ -29,20 +33,31 @@ class Trace:
         elif func is F.batch_norm and id(args[0]) in self.outputs and not kwargs["training"]:
             self.norms[id(args[0])] = (args[1], args[2], kwargs)
 
-    def folds(self) -> tuple[dict[int, tuple[Tensor, Tensor]], set[int]]:
-        """For each such convolution's weight its scale and new bias, and the running means of the norms replaced."""
-        weights, norms = {}, set()
+    def folds(self) -> tuple[dict[int, Fold], set[int]]:
+        """The fold for each such convolution's weight, and the running means of the norms replaced."""
+        weights: dict[int, Fold] = {}
+        norms = set()
         for output, (mean, variance, options) in self.norms.items():
             _, weight, bias = self.outputs[output]
-            fixed = self._are_own(weight, bias, mean, variance, options["weight"], options["bias"])
-            if fixed and self.uses[output] == self.uses[id(weight)] == self.uses[id(mean)] == 1:
-                scale = (variance + options["eps"]).rsqrt() * _value(options["weight"], 1)
-                weights[id(weight)] = scale, (_value(bias, 0) - mean) * scale + _value(options["bias"], 0)
+            tensors = bias, mean, variance, options["weight"], options["bias"]
+            if (
+                self._are_own(weight, *tensors)
+                and self.uses[output] == self.uses[id(weight)] == self.uses[id(mean)] == 1
+            ):
+                values = map(_value, tensors, (0, 0, 1, 1, 0))
+                weights[id(weight)] = partial(_scale_and_bias, options["eps"], *values)
                 norms.add(id(mean))
         return weights, norms
 
     def _are_own(self, *tensors: Tensor | None) -> bool:
         return all(tensor is None or id(tensor) in self.own for tensor in tensors)
+
+
+def _scale_and_bias(
+    eps: float, bias: Any, mean: Tensor, variance: Tensor, gain: Any, shift: Any
+) -> tuple[Tensor, Tensor]:
+    scale = (variance + eps).rsqrt() * gain
+    return scale, (bias - mean) * scale + shift
 
 
 def _value(tensor: Tensor | None, default: float) -> Any:

@@ -69,7 +69,7 @@ def average_pool(input: Tensor, *options: Any, **named: Any) -> Tensor:
 
 def keep_layout(features: Tensor) -> None:
     """A head hands back its gradient channels-first, and the layer before it is ten times as slow on mixed layouts."""
-    if features.ndim == 4 and features.requires_grad and features.is_cpu:
+    if features.ndim == 4 and features.requires_grad:
         features.register_hook(lambda gradient: gradient.contiguous(memory_format=CHANNELS_LAST))
 
 

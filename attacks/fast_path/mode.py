@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
+from ...models.calling import call
 from ...models.hardware import has_native_bf16
-from .folding import Trace
+from .folding import Fold, Trace
 from .kernels import FrozenConvolution, average_pool, keep_layout
 
 HEADS = {Tensor.flatten, torch.flatten, Tensor.view, Tensor.reshape, F.adaptive_avg_pool2d}
@@ -27,7 +28,7 @@ class FastPath(TorchFunctionMode):
         self.own = {id(tensor) for tensor in chain(model.parameters(), model.buffers())}
         self.copies: dict[int, Tensor] = {}
         self.convolutions: dict[tuple[Any, ...], FrozenConvolution] = {}
-        self.folded_weights: dict[int, tuple[Tensor, Tensor]] = {}  # scale and bias
+        self.folded_weights: dict[int, Fold] = {}
         self.folded_norms: set[int] = set()
         self.trace = Trace(self.own) if fold else None
         self.handlers: dict[Any, Callable[..., Any]] = {
@@ -40,11 +41,17 @@ class FastPath(TorchFunctionMode):
 
     def run(self, images: Tensor) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16), self:
-            logits: Tensor = self.model(images)
+            logits = call(self.model, images)
         if self.trace:
             self.folded_weights, self.folded_norms = self.trace.folds()
             self.trace, self.convolutions = None, {}
         return logits
+
+    __call__ = run
+
+    def thaw(self) -> None:
+        """The weights have changed, so the next pass freezes them again."""
+        self.copies, self.convolutions = {}, {}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func in HEADS and args:
@@ -63,7 +70,7 @@ class FastPath(TorchFunctionMode):
         if key not in self.convolutions:
             weight, bias = weight.detach(), None if bias is None else bias.detach()
             if key[0] in self.folded_weights:
-                scale, bias = self.folded_weights[key[0]]
+                scale, bias = self.folded_weights[key[0]]()
                 weight = weight * scale.view(-1, 1, 1, 1)
             self.convolutions[key] = FrozenConvolution(weight, bias, geometry, self.dtype, pack=not self.trace)
         return self.convolutions[key](input)

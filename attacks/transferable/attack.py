@@ -71,10 +71,11 @@ def transfer(
             torch.arange(len(problem.images), device=problem.images.device),
             _surrogates_probe(problem, tuning, True),
         )
-        rows = rows[: pace.affordable(len(rows), lambda size: trial(problem.images[:size], rows[:size]))]
-        if not len(rows):
-            return problem.images
-        return problem.images.index_copy(0, rows, _climb(problem.only(rows), tuning, pace.steps(len(rows))))
+        with pace.batch(len(rows)):
+            rows = rows[: pace.affordable(len(rows), lambda size: trial(problem.images[:size], rows[:size]))]
+            if not len(rows):
+                return problem.images
+            return problem.images.index_copy(0, rows, _climb(problem.only(rows), tuning, pace.steps(len(rows))))
 
     return solve(search, surrogates, images, labels, eps=eps, targeted=targeted, seed=seed, passes=count)
 

@@ -1,6 +1,7 @@
 """Sharing a time limit between batches and steps."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import monotonic
 
 import torch
@@ -15,6 +16,16 @@ class Pace:
         self.deadline = monotonic() + seconds * (1 - RESERVE)
         self.images_left = images
         self.step_seconds = 0.0  # for one image
+
+    @contextmanager
+    def batch(self, images: int) -> Iterator[None]:
+        """The images of a batch that runs out of memory are still to do."""
+        left = self.images_left
+        try:
+            yield
+            left -= images
+        finally:
+            self.images_left = left
 
     def affordable(self, images: int, trial: Callable[[int], object]) -> int:
         """How many of a batch's images there is time for. `trial(n)` does the work of one step on n of them."""
@@ -33,7 +44,6 @@ class Pace:
         """For each step that this batch has time for: the share of its time used, and its likely steps in all."""
         started = now = monotonic()
         share = max(1e-9, (self.deadline - started) * images / self.images_left)
-        self.images_left -= images
         while True:  # an affordable batch gets one step whatever its share, since the first is worth the most
             yield (now - started) / share, share / (self.step_seconds * images)
             now = self._note(now, images)

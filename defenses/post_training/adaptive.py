@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -13,6 +14,8 @@ from ...attacks.gradients import loss_probe
 from ...attacks.loop import Ball, ascend
 from ...attacks.losses import Loss, margin, unsaturated_cross_entropy
 from ...attacks.moves import uniform_start
+from ...models.calling import call
+from ...models.memory import halving, slices
 from .defense import PostTrainer
 
 DEEP_STEPS = 100
@@ -79,12 +82,15 @@ def attack_post_training(
 
 def _deepest(model: torch.nn.Module, images: Tensor, labels: Tensor, eps: float, loss: Loss, seed: int) -> Tensor:
     """APGD's point of highest loss, far past the first mistake."""
-    generator, found = torch.Generator(images.device).manual_seed(seed), []
-    for batch, answers in zip(images.split(256), labels.split(256), strict=True):
+    generator = torch.Generator(images.device).manual_seed(seed)
+
+    def search(rows: slice) -> Tensor:
+        batch, probe = images[rows], loss_probe(partial(call, model), loss, labels[rows])
         move, start = AutoSteps(batch, eps, DEEP_STEPS), uniform_start(batch, eps, generator)
-        ascend(loss_probe(model, loss, answers), move, start, Ball.around(batch, eps), DEEP_STEPS)
-        found.append(move.best_points)
-    return torch.cat(found)
+        ascend(probe, move, start, Ball.around(batch, eps), DEEP_STEPS)
+        return move.best_points
+
+    return torch.cat(list(halving(search, slices(len(images), 256))))
 
 
 def _past_two_rivals(model: torch.nn.Module, images: Tensor, labels: Tensor, eps: float, seed: int) -> Tensor:

@@ -1,6 +1,8 @@
 """The defense itself."""
 
 import copy
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,10 @@ from ...attacks.gradients import loss_probe
 from ...attacks.loop import Ball, ascend
 from ...attacks.losses import unsaturated_cross_entropy
 from ...attacks.moves import sign_steps, uniform_start
-from ...models.hardware import best_device, has_native_bf16
+from ...attacks.victim import as_module
+from ...models.calling import call
+from ...models.hardware import has_native_bf16
+from ...models.moving import copy_on_best_device
 from ..training.augment import shift_and_flip
 from ..training.data import check_arrays
 from .settings import PostTraining
@@ -31,11 +36,16 @@ class PostTrainer:
     def __init__(
         self, model: nn.Module, images: NDArray[np.uint8], labels: NDArray[Any], settings: PostTraining = DEFAULTS
     ) -> None:
-        self.device, self.settings = best_device(), settings
-        self.base = copy.deepcopy(model).eval().requires_grad_().to(self.device)
+        check_arrays(images, labels, 2**31, "training ")
+        sample = torch.tensor(images[:1]).permute(0, 3, 1, 2) / 255
+        self.base = copy_on_best_device(as_module(model), sample).requires_grad_()
+        if not list(self.base.parameters()):
+            raise ValueError("post-training tunes weights, but this model has none. Pass it before torch.jit.freeze.")
+        self.device, self.settings = next(self.base.parameters()).device, settings
+        with suppress(NotImplementedError):  # an exported module keeps the mode that it was exported in
+            self.base.eval()
         if isinstance(model, models.Classifier):
             self.base.to(memory_format=torch.channels_last)
-        check_arrays(images, labels, 2**31, "training ")
         self.pixels = torch.tensor(images, device=self.device).permute(0, 3, 1, 2)
         self.classes = models.logits(self.base, self.pixels[:1] / 255).shape[1]
         check_arrays(images, labels, self.classes, "training ")
@@ -68,7 +78,7 @@ class PostTrainer:
             for _ in range(settings.pt_iter):
                 batch, labels = self.draw(original, neighbour)
                 with torch.autocast(self.device.type, torch.bfloat16, has_native_bf16(self.device)):
-                    logits = tuned(self.perturb(tuned, batch, labels, nearby - image))
+                    logits = call(tuned, self.perturb(tuned, batch, labels, nearby - image))
                 optimiser.zero_grad()
                 F.cross_entropy(logits.float(), labels).backward()
                 optimiser.step()
@@ -99,7 +109,9 @@ class PostTrainer:
         else:
             second = neighbour if settings.pt_data == "ori_neigh" else int(torch.randint(self.classes, ()))
             halves = (self.rows[original], self.rows[second])
-            rows = torch.cat([half[torch.randint(len(half), (settings.pt_batch,))] for half in halves])
+            rows = torch.cat(
+                [half[torch.randint(len(half), (settings.pt_batch,), device=self.device)] for half in halves]
+            )
         pixels = shift_and_flip(self.pixels[rows], settings.shift, settings.flip)
         layout = torch.channels_last if isinstance(self.base, models.Classifier) else torch.contiguous_format
         return pixels.to(torch.float32, memory_format=layout) / 255, self.labels[rows]
@@ -108,7 +120,10 @@ class PostTrainer:
         """As published, the result is not clipped to [0, 1]."""
         settings, eps = self.settings, self.settings.pt_eps
         if settings.pt_method == "adv":
-            probe, move = loss_probe(model, unsaturated_cross_entropy, labels), sign_steps(STEP_SHARE * eps)
+            probe, move = (
+                loss_probe(partial(call, model), unsaturated_cross_entropy, labels),
+                sign_steps(STEP_SHARE * eps),
+            )
             return ascend(probe, move, uniform_start(batch, eps, None), Ball(batch - eps, batch + eps), 1)
         if settings.pt_method == "dir_adv":
             for half, sign in zip(batch.chunk(2), SIGNS[settings.adv_dir or "both"], strict=True):

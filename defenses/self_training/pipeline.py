@@ -1,6 +1,5 @@
 """The steps in order: train a selection model, pick from the pool, train a labeller, label."""
 
-import copy
 import hashlib
 import math
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from torch import nn
 
 from ...attacks.checks import check_counts
 from ...attacks.evaluation.state import fingerprint
-from ...models.hardware import best_device
+from ...models.moving import copy_on_best_device
 from ..training.data import check_arrays
 from ..training.loop import train
 from ..training.recipe import Recipe
@@ -85,7 +84,8 @@ def pseudo_label(
     for name, model in (("labeller", labeller), ("selector", selector)):
         if (outputs := logits_of(model, images[:1]).shape[1]) < classes:
             raise ValueError(f"the {name} has {outputs} outputs, but there are {classes} classes")
-    labeller, selector = _on_device(labeller), _on_device(selector)
+    first = torch.tensor(images[:1]).permute(0, 3, 1, 2) / 255
+    labeller, selector = copy_on_best_device(labeller, first), copy_on_best_device(selector, first)
 
     if copy_distance is None:
         copy_distance = COPY_DISTANCE_PER_VALUE * math.sqrt(images[0].size)
@@ -111,7 +111,3 @@ def pseudo_label(
     picked = pool.gather(rows)
     answers = [logits_of(labeller, part)[:, :classes].argmax(1) for _, part in Pool.of(picked).chunks(range(len(rows)))]
     return PseudoLabelled(picked, torch.cat(answers).numpy(), rows)
-
-
-def _on_device(model: nn.Module) -> nn.Module:
-    return copy.deepcopy(model).to(best_device())

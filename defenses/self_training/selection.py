@@ -16,6 +16,7 @@ from ... import models
 from ...attacks.losses import unsaturated_cross_entropy
 from ...models.checkpoints import write_whole
 from ...models.hardware import best_device
+from ...models.precision import true_fp32
 from .pool import Pixels, Pool, Rows
 
 SAVE_SECONDS = 30
@@ -44,9 +45,12 @@ def nearness_to(test: Pixels) -> Callable[[Pixels], NDArray[np.float32]]:
         return torch.tensor(pixels, device=best_device()).flatten(1) / 255 - 0.5
 
     known = flat(test)
-    return lambda pixels: (
-        torch.cat([torch.cdist(part, known).amin(1) for part in flat(pixels).split(1024)]).cpu().numpy()
-    )
+
+    def distances(pixels: Pixels) -> NDArray[np.float32]:
+        with true_fp32(known.device):
+            return torch.cat([torch.cdist(part, known).amin(1) for part in flat(pixels).split(1024)]).cpu().numpy()
+
+    return distances
 
 
 def select(

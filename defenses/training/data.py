@@ -1,7 +1,6 @@
 """The images of a run, and the order that they come in."""
 
 import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,16 +71,18 @@ def batch_shape(data: Data, recipe: Recipe) -> tuple[int, int]:
     return max(1, (recipe.epoch_size or data.labelled) // size), size
 
 
-def epoch_batches(data: Data, recipe: Recipe, generator: torch.Generator) -> Iterator[Tensor]:
-    """Rows of `data`. Labelled images come in a fresh order; extra ones are drawn with replacement."""
+def epoch_batches(data: Data, recipe: Recipe, generator: torch.Generator) -> Tensor:
+    """Rows of `data` for each batch. Labelled images come in a fresh order; extra ones are drawn with replacement."""
     count, size = batch_shape(data, recipe)
     total = len(data.pixels)
     walked = total if recipe.extra_share < 0 else data.labelled
     drawn = int(size * recipe.extra_share) if total > walked else 0
     laps = -(-count * (size - drawn) // walked)
     order = torch.cat([torch.randperm(walked, generator=generator) for _ in range(laps)])
+    batches = []
     for rows in order.split(size - drawn)[:count]:
         if drawn:  # shuffled, so that each process's share of the batch has both kinds
             rows = torch.cat([rows, torch.randint(walked, total, (drawn,), generator=generator)])
             rows = rows[torch.randperm(size, generator=generator)]
-        yield rows.to(data.pixels.device)
+        batches.append(rows)
+    return torch.stack(batches).to(data.pixels.device)

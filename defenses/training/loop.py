@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -34,6 +34,8 @@ def train(
     recipe: Recipe,
     *,
     extra: Labelled | None = None,
+    start: Classifier | None = None,
+    class_names: Sequence[str] | None = None,
     folder: str | Path | None = None,
     overwrite: bool = False,
     command: str = "",
@@ -43,16 +45,24 @@ def train(
 ) -> Classifier:
     """Train a new network on 8-bit NHWC images with labels from 0, and return its best epoch.
 
-    `extra` is pseudo-labelled images and their labels. The run is kept in `folder`, and goes on from what is there.
-    A different run there is an error, unless you `overwrite` it.
+    `extra` is pseudo-labelled images and their labels. `start` is a model to go on from, in place of `recipe.init`.
+    The run is kept in `folder`, and goes on from what is there. A different run there is an error, unless you
+    `overwrite` it.
     """
+    if class_names is not None and len(class_names) != classes:
+        raise ValueError(f"there are {classes} classes, but {len(class_names)} class names")
     with ExitStack() as stack:
         team = stack.enter_context(join_team())
         stack.enter_context(torch.random.fork_rng(devices=[team.device] if team.device.type == "cuda" else []))
         stack.enter_context(reusing_memory())
         data = prepare((images, labels), extra, classes, recipe, team.device)
-        learner = Learner(data, classes, recipe, team)
-        kept = RunFolder(Path(folder), recipe, data.digest, command) if folder and team.rank == 0 else None
+        learner = Learner(data, classes, recipe, team, start)
+        learner.result.class_names = class_names or learner.result.class_names
+        kept = (
+            RunFolder(Path(folder), recipe, data.digest, learner.result.spec, command)
+            if folder and team.rank == 0
+            else None
+        )
         stored = team.from_leader(lambda: kept and stack.enter_context(kept.claimed(overwrite)))
         progress = stored or Progress(learner.state())
         learner.restore(progress.learner)

@@ -1,10 +1,11 @@
 """The settings of a training run. Each is also an option of `advarena train`."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from ..options import About, check_options
+from pydantic.dataclasses import dataclass
+
+from ..fields import STRICT, Budget, about
 from .schedules import LrSchedule, parse_stages
 
 MethodName = Literal[
@@ -17,69 +18,68 @@ UNDER_NOISE = ("rst-stab", "noise")
 WITHOUT_ATTACK = ("standard", "manifold", *UNDER_NOISE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=STRICT)
 class Recipe:
-    method: Annotated[MethodName, About("How a batch becomes a loss.")] = "standard"
-    architecture: Annotated[str, About("A network of the manual's Models page, or timm:NAME.")] = "convnet-16"
-    init: Annotated[str | None, About("Go on from this model's network and weights instead.")] = None
-    normalise: Annotated[Literal["centre", "data", "none"], About("Of pixels, inside the network.")] = "centre"
-    epochs: Annotated[int, About("Epochs count from 1.", 1)] = 10
-    epoch_size: Annotated[int | None, About("Images in an epoch. Default: as many as are labelled.", 1)] = None
-    batch_size: Annotated[int, About("Over all processes.", 2)] = 128
-    seed: Annotated[int, About("Of the weights, the held-out split and every draw.", 0)] = 0
-    precision: Annotated[Literal["auto", "fp32"], About("auto is bf16 where the hardware has it.")] = "auto"
+    method: Annotated[MethodName, about("How a batch becomes a loss.")] = "standard"
+    architecture: Annotated[str, about("A network of the manual's Models page, or timm:NAME.")] = "convnet-16"
+    init: Annotated[str | None, about("Go on from this model's network and weights instead.")] = None
+    normalise: Annotated[Literal["centre", "data", "none"], about("Of pixels, inside the network.")] = "centre"
+    epochs: Annotated[int, about("Epochs count from 1.", 1)] = 10
+    epoch_size: Annotated[int | None, about("Images in an epoch. Default: as many as are labelled.", 1)] = None
+    batch_size: Annotated[int, about("Over all processes.", 2)] = 128
+    seed: Annotated[int, about("Of the weights, the held-out split and every draw.", 0)] = 0
+    precision: Annotated[Literal["auto", "fp32"], about("auto is bf16 where the hardware has it.")] = "auto"
 
-    optimiser: Annotated[Literal["nesterov", "sgd", "adam", "muon"], About("The first two are SGD.")] = "nesterov"
-    lr: Annotated[float | None, About("Peak rate. Default: 0.1; for adam 0.001, for muon 0.01.", 0)] = None
-    lr_schedule: Annotated[LrSchedule, About("The shape of the learning rate.")] = "one-cycle"
-    warm_up: Annotated[float, About("The share of the run in which one-cycle rises.", 0, 1)] = 0.25
-    momentum: Annotated[float, About("Of SGD and Muon.", 0, 1)] = 0.9
-    weight_decay: Annotated[float, About("Decoupled for muon, where 0.1 is usual.", 0)] = 5e-4
-    average: Annotated[float, About("Keep a moving average of the weights, over this many epochs.", 0)] = 0.0
-    label_smoothing: Annotated[float, About("Of cross-entropy.", 0, 1)] = 0.0
-    loss_power: Annotated[float, About("q of the loss (1 - p^q) / q, which gives up on hopeless images.", 0, 1)] = 0.0
+    optimiser: Annotated[Literal["nesterov", "sgd", "adam", "muon"], about("The first two are SGD.")] = "nesterov"
+    lr: Annotated[float | None, about("Peak rate. Default: 0.1; for adam 0.001, for muon 0.01.", 0)] = None
+    lr_schedule: Annotated[LrSchedule, about("The shape of the learning rate.")] = "one-cycle"
+    warm_up: Annotated[float, about("The share of the run in which one-cycle rises.", 0, 1)] = 0.25
+    momentum: Annotated[float, about("Of SGD and Muon.", 0, 1)] = 0.9
+    weight_decay: Annotated[float, about("Decoupled for muon, where 0.1 is usual.", 0)] = 5e-4
+    average: Annotated[float, about("Keep a moving average of the weights, over this many epochs.", 0)] = 0.0
+    label_smoothing: Annotated[float, about("Of cross-entropy.", 0, 1)] = 0.0
+    loss_power: Annotated[float, about("q of the loss (1 - p^q) / q, which gives up on hopeless images.", 0, 1)] = 0.0
 
-    shift: Annotated[int, About("Move images at random by up to this many pixels.", 0)] = 0
-    flip: Annotated[bool, About("Mirror images at random.")] = False
-    cutout: Annotated[int, About("Blank a square of this side in each image.", 0)] = 0
-    autoaugment: Annotated[bool, About("AutoAugment's CIFAR-10 policy.")] = False
+    shift: Annotated[int, about("Move images at random by up to this many pixels.", 0)] = 0
+    flip: Annotated[bool, about("Mirror images at random.")] = False
+    cutout: Annotated[int, about("Blank a square of this side in each image.", 0)] = 0
+    autoaugment: Annotated[bool, about("AutoAugment's CIFAR-10 policy.")] = False
 
-    eps: Annotated[float, About("L-inf budget on [0, 1] pixels, as 8/255.", 0, 1)] = 8 / 255
-    eps_ramp: Annotated[str, About("The share of eps by epoch, as 10:0.25,35:1; straight lines between.")] = "1"
-    steps: Annotated[int | None, About("Of the inner attack. Default: 10; for fast-fgsm 1.", 1)] = None
-    step_size: Annotated[float | None, About("Default: 2.5 eps / steps, and at most 1.25 eps.", 0, 1)] = None
-    attack_loss: Annotated[Literal["ce", "margin"], About("Except in TRADES and RST.")] = "ce"
-    attack_start: Annotated[Literal["random", "zero", "previous"], About("Except in TRADES and RST.")] = "random"
+    eps: Annotated[Budget, about("L-inf budget on [0, 1] pixels, as 8/255.")] = 8 / 255
+    eps_ramp: Annotated[str, about("The share of eps by epoch, as 10:0.25,35:1; straight lines between.")] = "1"
+    steps: Annotated[int | None, about("Of the inner attack. Default: 10; for fast-fgsm 1.", 1)] = None
+    step_size: Annotated[float | None, about("Default: 2.5 eps / steps, and at most 1.25 eps.", 0, 1)] = None
+    attack_loss: Annotated[Literal["ce", "margin"], about("Except in TRADES and RST.")] = "ce"
+    attack_start: Annotated[Literal["random", "zero", "previous"], about("Except in TRADES and RST.")] = "random"
 
-    tau: Annotated[str, About("FAT's steps past the first mistake, by epoch, as 0,51:1,91:2.")] = "0"
-    omega: Annotated[float, About("The noise in each of FAT's steps.", 0)] = 0.0
-    weighting: Annotated[Literal["tanh", "sigmoid", "discrete"], About("GAIRAT's weight function.")] = "tanh"
-    lam: Annotated[float, About("GAIRAT's Lambda. inf weighs all alike.")] = -1.0
-    lam_max: Annotated[float, About("Where the linear schedule starts.")] = math.inf
-    lam_schedule: Annotated[Literal["fixed", "linear", "piecewise"], About("After the burn-in.")] = "fixed"
-    begin_epoch: Annotated[int | None, About("The first reweighted epoch. Default: half the run.", 0)] = None
+    tau: Annotated[str, about("FAT's steps past the first mistake, by epoch, as 0,51:1,91:2.")] = "0"
+    omega: Annotated[float, about("The noise in each of FAT's steps.", 0)] = 0.0
+    weighting: Annotated[Literal["tanh", "sigmoid", "discrete"], about("GAIRAT's weight function.")] = "tanh"
+    lam: Annotated[float, about("GAIRAT's Lambda. inf weighs all alike.", -math.inf)] = -1.0
+    lam_max: Annotated[float, about("Where the linear schedule starts.", -math.inf)] = math.inf
+    lam_schedule: Annotated[Literal["fixed", "linear", "piecewise"], about("After the burn-in.")] = "fixed"
+    begin_epoch: Annotated[int | None, about("The first reweighted epoch. Default: half the run.", 0)] = None
 
-    beta: Annotated[float, About("The weight of the KL term in TRADES and RST.", 0)] = 6.0
-    sigma: Annotated[float, About("The Gaussian noise of rst-stab and noise.", 0)] = 0.25
-    extra_share: Annotated[float, About("Of each batch, from the extra images. Below 0 pools both.", -1, 0.99)] = 0.5
-    extra_images: Annotated[int | None, About("Use a random sample of this many extra images.", 1)] = None
-    extra_weight: Annotated[float, About("Of extra images in cross-entropy. 0 ignores their labels.", 0)] = 1.0
-    entropy_weight: Annotated[float, About("Of the entropy of predictions on extra images.", 0)] = 0.0
+    beta: Annotated[float, about("The weight of the KL term in TRADES and RST.", 0)] = 6.0
+    sigma: Annotated[float, about("The Gaussian noise of rst-stab and noise.", 0)] = 0.25
+    extra_share: Annotated[float, about("Of each batch, from the extra images. Below 0 pools both.", -1, 0.99)] = 0.5
+    extra_images: Annotated[int | None, about("Use a random sample of this many extra images.", 1)] = None
+    extra_weight: Annotated[float, about("Of extra images in cross-entropy. 0 ignores their labels.", 0)] = 1.0
+    entropy_weight: Annotated[float, about("Of the entropy of predictions on extra images.", 0)] = 0.0
 
-    graph: Annotated[Literal["sparse", "dense"], About("Which pairs manifold regularisation draws together.")] = (
+    graph: Annotated[Literal["sparse", "dense"], about("Which pairs manifold regularisation draws together.")] = (
         "sparse"
     )
-    kernel_width: Annotated[float | None, About("Of dense's heat kernel. Default: the batch's median.", 1e-12)] = None
-    gamma_output: Annotated[float, About("The weight of the distance between outputs.", 0)] = 8.0
-    gamma_hamming: Annotated[float, About("The weight of the distance between activation patterns.", 0)] = 0.0
-    gamma_ramp: Annotated[str, About("The share of both by epoch, written as eps-ramp is.")] = "1"
-    hamming_alpha: Annotated[float, About("How sharp the smooth activation pattern is.", 0)] = 8.0
+    kernel_width: Annotated[float | None, about("Of dense's heat kernel. Default: the batch's median.", 1e-12)] = None
+    gamma_output: Annotated[float, about("The weight of the distance between outputs.", 0)] = 8.0
+    gamma_hamming: Annotated[float, about("The weight of the distance between activation patterns.", 0)] = 0.0
+    gamma_ramp: Annotated[str, about("The share of both by epoch, written as eps-ramp is.")] = "1"
+    hamming_alpha: Annotated[float, about("How sharp the smooth activation pattern is.", 0)] = 8.0
 
-    held_out: Annotated[int, About("Images that choose the best epoch; at most a tenth of all.", 0)] = 1000
-    collapse: Annotated[float, About("Roll back when held-out robustness falls by this much.", 0, 1)] = 0.2
+    held_out: Annotated[int, about("Images that choose the best epoch; at most a tenth of all.", 0)] = 1000
+    collapse: Annotated[float, about("Roll back when held-out robustness falls by this much.", 0, 1)] = 0.2
 
     def __post_init__(self) -> None:
-        check_options(self)
         for name in ("eps_ramp", "tau", "gamma_ramp"):
             parse_stages(name, getattr(self, name))
         if self.lam_schedule == "linear" and not math.isfinite(self.lam_max - self.lam):

@@ -3,6 +3,7 @@
 import csv
 import fcntl
 import io
+import json
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from typing import Any
 
 import torch
 
-from ...models import Classifier, save
+from ...models import Classifier, Spec, save
 from ...models.checkpoints import write_whole
 from ..curves import line_chart
 from .recipe import Recipe
@@ -37,6 +38,7 @@ class RunFolder:
     path: Path
     recipe: Recipe
     data_digest: str
+    spec: Spec
     command: str
 
     @contextmanager
@@ -67,10 +69,16 @@ class RunFolder:
             raise ValueError(f"{self.path} was written by a newer advarena; upgrade to go on with it")
         stored = asdict(Recipe()) | state["recipe"]
         changes = [f"{name} was {stored[name]}" for name, now in asdict(self.recipe).items() if stored[name] != now]
+        if state.get("start", self._start()) != self._start():
+            changes.append(f"it began from {state['start'] or 'a new network'}")
         if changes or state["data"] != self.data_digest:
             cause = ", ".join(changes) or "its images or labels differ"
             raise ValueError(f"{self.path} holds another run ({cause}). Choose another name, or overwrite it.")
         return Progress(state["learner"], state["best"], [Epoch(*row) for row in state["history"]], state["rollbacks"])
+
+    def _start(self) -> str:
+        """The same file is another model with another normalisation, and the recipe holds only the file's name."""
+        return json.dumps(asdict(self.spec)) if self.recipe.init else ""
 
     def write(self, progress: Progress, model: Classifier, is_best: bool) -> None:
         """The state goes last: after a kill before that, the epoch runs again and writes the same files."""
@@ -88,7 +96,7 @@ class RunFolder:
         chart = line_chart(accuracy, "epoch", "held-out accuracy") if accuracy else line_chart(lines, "epoch", "loss")
         write_whole(self.path / "curve.svg", chart.encode())
 
-        identity = {"format": FORMAT, "recipe": asdict(self.recipe), "data": self.data_digest}
+        identity = {"format": FORMAT, "recipe": asdict(self.recipe), "data": self.data_digest, "start": self._start()}
         state = io.BytesIO()
         torch.save(identity | vars(progress) | {"history": [astuple(row) for row in history]}, state)
         write_whole(self.path / STATE, state.getvalue())

@@ -8,10 +8,14 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..arena import Arena
-from ..errors import ArenaError, HarnessError
-from ..rounds.plan import Plan, Task
+from ..arena.settings import Limits
+from ..common.errors import ArenaError, HarnessError
+from ..common.sizes import format_size
+from ..entries import Entry
+from ..jobs.task import Task
+from ..runtime.installed import Installed
 from ..sandbox import Cancelled, Slot
-from ..settings import Limits, format_size
+from ..sandbox.gpus import CORES_WORTH_A_JOB, WITHOUT, Gpu
 from ..store import Blobs, Result
 from . import remote
 
@@ -32,20 +36,31 @@ class Cluster:
             self.client: Any = distributed.Client(address, set_as_default=False, timeout=30)
         except (OSError, RuntimeError, TypeError, ValueError) as error:
             raise ArenaError(f"could not reach the scheduler at {address}: {error}") from error
-        self.has_gpu = any(offer.get("GPU") for offer in self._offers().values())
-        self.needs = {"cores": limits.cpus, "memory": limits.memory} | ({"GPU": 1} if self.has_gpu else {})
+        self.needs: dict[str, float] = {"cores": limits.cpus, "memory": limits.memory}
+        self.share = 0.0
         if not (places := self.places()):
             self.close()
             wanted = f"{limits.cpus} cores and {format_size(limits.memory)} of memory"
             raise ArenaError(f'no worker offers {wanted}; start them with --resources "cores=N memory=BYTES"')
-        self.slots = [Slot((), 0 if self.has_gpu else None)] * (jobs or places)
+        self.slots = [Slot(())] * (jobs or places)
 
-    def executor(self, arena: Arena, plan: Plan, blobs: Blobs) -> "ClusterWorker":
-        return ClusterWorker(self, blobs, plan.record.runtime)
+    def gpus(self, share: float | None) -> list[Gpu]:
+        """These only count the places. A worker chooses the card."""
+        self.share = 1 if share is None else share
+        count = self.places(with_gpu=True) if self.share else 0
+        if share and not count:
+            raise HarnessError(f'no worker offers a GPU; start them with "GPU=N" among their --resources. {WITHOUT}')
+        return [Gpu("")] * count if share or count * CORES_WORTH_A_JOB >= self.places() else []
 
-    def places(self) -> int:
-        offers = self._offers().values()
-        return sum(int(min(offer.get(name, 0) // amount for name, amount in self.needs.items())) for offer in offers)
+    def executor(self, arena: Arena, jobs: list[tuple[Entry, int]], blobs: Blobs, gpus: list[Gpu]) -> "ClusterWorker":
+        return ClusterWorker(self, blobs, Installed().digest)
+
+    def resources(self, *, with_gpu: bool) -> dict[str, float]:
+        return self.needs | ({"GPU": self.share} if with_gpu else {})
+
+    def places(self, *, with_gpu: bool = False) -> int:
+        offers, needs = self._offers().values(), self.resources(with_gpu=with_gpu)
+        return sum(int(min(offer.get(name, 0) / amount for name, amount in needs.items())) for offer in offers)
 
     def close(self) -> None:
         self.client.close()
@@ -85,8 +100,9 @@ class ClusterWorker:
     def _submit(self, task: Task, preferred: str | None) -> remote.Missing | remote.Done:
         where = {"workers": [preferred], "allow_other_workers": True} if preferred else {}
         # Dask would look into a dataclass for tasks of its own, so it gets a call that is sealed already.
-        call = remote.Call(task, self.runtime, self.cluster.has_gpu)
-        future = self.cluster.client.submit(call.run, pure=False, resources=self.cluster.needs, **where)
+        call = remote.Call(task, self.runtime, self.cluster.share if task.entry.gets_gpu else 0)
+        needs = self.cluster.resources(with_gpu=task.entry.gets_gpu)
+        future = self.cluster.client.submit(call.run, pure=False, resources=needs, **where)
         waited = 0.0
         try:
             while not self.cancel.is_set():
@@ -98,7 +114,7 @@ class ClusterWorker:
                     return answer
                 waited += POLL_SECONDS
                 if waited >= PATIENCE_SECONDS:
-                    if not self.cluster.places():
+                    if not self.cluster.places(with_gpu=task.entry.gets_gpu):
                         raise HarnessError("the cluster has no worker left that could take the job")
                     waited = 0
             raise Cancelled

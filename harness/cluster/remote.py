@@ -12,13 +12,14 @@ from pathlib import Path
 from threading import Event, Lock
 from typing import Any
 
-from ..errors import Damaged, HarnessError
-from ..rounds.plan import Task
-from ..rounds.runtime import runtime_digest
-from ..rounds.worker import Worker
+from ..common.errors import Damaged, HarnessError
+from ..jobs.task import Task
+from ..jobs.worker import Worker
+from ..runtime.installed import Installed
 from ..sandbox import Slot
 from ..sandbox.engine import resolve_image
-from ..sandbox.slots import in_order_of_use, usable_cores, usable_gpus
+from ..sandbox.gpus import choose_gpus
+from ..sandbox.slots import in_order_of_use, usable_cores
 from ..store import Blobs, Result
 
 _opening = Lock()
@@ -38,15 +39,15 @@ class Done:
 
 
 class Call:
-    def __init__(self, task: Task, runtime: str, has_gpu: bool) -> None:
-        self.task, self.runtime, self.has_gpu = task, runtime, has_gpu
+    def __init__(self, task: Task, runtime: str, share: float) -> None:
+        self.task, self.runtime, self.share = task, runtime, share
 
     def run(self) -> Missing | Done:
         from distributed import get_worker
 
         task, entry = self.task, self.task.entry
         host: Any = get_worker()
-        if runtime_digest() != self.runtime:
+        if Installed().digest != self.runtime:
             raise HarnessError(f"the worker {host.address} has other versions of Python, advarena or its packages")
         if entry.image_name and resolve_image(entry.image_name) != entry.image:
             raise HarnessError(f"the worker {host.address} has another version of the image {entry.image_name}")
@@ -54,12 +55,12 @@ class Call:
             return Missing(host.address, files)
         blobs, key = _blobs(host), f"{host.address} {self.runtime}"  # no library staged before an upgrade is used
         try:
-            with _claimed_slot(task.limits.cpus, self.has_gpu) as slot:
+            with _claimed_slot(task.limits.cpus, self.share) as slot:
                 with _opening:
                     if key not in _workers:
                         _workers[key] = Worker([blobs.root.parent], blobs)
                         atexit.register(_workers[key].close)
-                    worker = _workers[key].prepare([entry], slot)
+                    worker = _workers[key].prepare([entry], slot, filter(None, [slot.gpu]))
                 result = worker.attempt(task, slot, _Unwanted(host.state.tasks[host.get_current_task()]))
             return Done(result, {name: blobs.read(name) for name in (result.log, result.pack) if name})
         except (Damaged, OSError) as error:  # this machine's trouble, which the next try need not share
@@ -107,31 +108,31 @@ def _blobs(host: Any) -> Blobs:
 
 
 @contextmanager
-def _claimed_slot(cpus: int, has_gpu: bool) -> Iterator[Slot]:
+def _claimed_slot(cpus: int, share: float) -> Iterator[Slot]:
     """Dask only counts resources. Which cores are whose is settled between all the workers of a machine."""
     folder = Path(tempfile.gettempdir()) / f"advarena-hardware-{os.geteuid()}"
     folder.mkdir(mode=0o700, exist_ok=True)
     os.sched_setaffinity(0, os.sched_getaffinity(os.getpid()))  # this thread's last job narrowed it
     cores = in_order_of_use(usable_cores())
-    gpus = usable_gpus() if has_gpu else []
-    if len(cores) < cpus or (has_gpu and not gpus):
-        raise HarnessError("a worker offers more cores or GPUs than it has")
+    gpus = choose_gpus(share, len(cores), print)
+    if len(cores) < cpus:
+        raise HarnessError("a worker offers more cores than it has")
+    # By UUID, since two workers of one machine may each call their own card the first.
+    seats = {index: f"{gpu.uuid}-{gpus[:index].count(gpu)}" for index, gpu in enumerate(gpus)}
 
-    def claim(stack: ExitStack, kind: str, numbers: list[int], count: int) -> list[int]:
+    def claim(stack: ExitStack, names: dict[int, str], count: int) -> list[int]:
         claimed: list[int] = []
-        for number in numbers:
+        for number, name in names.items():
             if len(claimed) < count:
                 with suppress(BlockingIOError):
-                    fcntl.flock(
-                        stack.enter_context((folder / f"{kind}{number}").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB
-                    )
+                    fcntl.flock(stack.enter_context((folder / name).open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
                     claimed.append(number)
         return claimed
 
     while True:
         with ExitStack() as stack:
-            own, gpu = claim(stack, "core", cores, cpus), claim(stack, "gpu", gpus, 1)
-            if len(own) == cpus and len(gpu) == has_gpu:
-                yield Slot(tuple(own), gpu[0] if gpu else None)
+            own, gpu = claim(stack, {core: f"core{core}" for core in cores}, cpus), claim(stack, seats, 1)
+            if len(own) == cpus and len(gpu) == bool(share):
+                yield Slot(tuple(own), gpus[gpu[0]] if gpu else None)
                 return
         time.sleep(0.2)

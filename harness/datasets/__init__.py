@@ -2,5 +2,6 @@
 
 from .dataset import Dataset
 from .loading import load_dataset, locate
+from .matching import load_like
 
-__all__ = ["Dataset", "load_dataset", "locate"]
+__all__ = ["Dataset", "load_dataset", "load_like", "locate"]

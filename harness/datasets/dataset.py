@@ -1,15 +1,14 @@
 """What the readers produce, and the dataset that is made from it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-import numpy as np
+from ..common.images import Pixels
+from .pictures import Pictures, Reader
 
-from ..errors import ArenaError
-from ..images import Pixels, fitted, with_channels
-
-MAX_BYTES = 16 * 2**30
 MAX_IMAGES = 5_000_000
+
+Names = dict[int, str] | list[str]  # by label, or in order from the first label, whichever that is
 
 
 @dataclass(frozen=True)
@@ -19,9 +18,12 @@ class Listing:
     ids: list[str]
     labels: list[int]
     targets: list[int | None]
-    read: Callable[[int], Pixels]
-    class_names: dict[int, str] | None = None
+    read: Reader
+    class_names: Names | None = None
+    first_label: int | None = None  # where the set says so itself
     usual_first_label: int = 0  # what this format counts from, for when the labels don't show it
+    empty_classes: Sequence[int] = ()
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -31,32 +33,14 @@ class Dataset:
     classes: int
     first_label: int
     class_names: list[str] | None
-    image_size: int | None
+    pictures: Pictures
     is_public: bool
+    first_label_is_guessed: bool
 
     def pixels(self, rows: Sequence[int]) -> Pixels:
-        """These images as one NHWC array: grey if all of them are, else RGB."""
-        pictures = list(self._same_sized(rows))
-        channels = max(picture.shape[2] for picture in pictures)
-        stacked = np.empty((len(rows), *pictures[0].shape[:2], channels), np.uint8)
-        while pictures:  # freeing each picture as it is copied halves the peak memory
-            picture = pictures.pop()
-            stacked[len(pictures)] = with_channels(picture, channels)
-        return stacked
+        return self.pictures.stacked(rows)
 
-    def _same_sized(self, rows: Sequence[int]) -> Iterator[Pixels]:
-        size = None
-        for row in rows:
-            picture = self.listing.read(row)
-            if self.image_size:
-                picture = fitted(picture, self.image_size, self.image_size)
-            size = size or picture.shape[:2]
-            if picture.size * len(rows) > MAX_BYTES:
-                raise ArenaError(f"{self.name}: over the limit of 16G of pixels; set `images` or `image_size` lower")
-            if picture.shape[:2] != size:
-                first, this = self.listing.ids[rows[0]], self.listing.ids[row]
-                raise ArenaError(
-                    f"{self.name}: images differ in size: {first} is {size[1]} x {size[0]} and {this} is "
-                    f"{picture.shape[1]} x {picture.shape[0]}. Set `image_size` to scale and crop them all."
-                )
-            yield picture
+    @property
+    def notes(self) -> list[str]:
+        """What was left out, assumed or changed, in the listing and in the pictures read so far."""
+        return [f"{self.name}: {note}" for note in dict.fromkeys(self.listing.notes + self.pictures.notes)]

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from .. import tables
-from ..errors import ArenaError
+from ..common import tables
+from ..common.errors import ArenaError
 from .dataset import MAX_IMAGES
+from .problems import Kind, Problems
 
 LABEL_COLUMNS = ("imageid", "truelabel")
 MAX_BYTES = 2**29
+
+NO_NUMBER = Kind("cell", "without a whole number", "Write the number of the class in each.")
+DOUBTFUL = Kind("number", "with two readings", "Write them without the point.")
 
 
 @dataclass(frozen=True)
@@ -24,10 +28,11 @@ class Record:
     def text(self, column: str) -> str:
         return self.cells.get(column.lower(), "")
 
-    def number(self, column: str) -> int:
+    def number(self, column: str, problems: Problems) -> int:
         number = tables.integer(self.text(column))
         if number is None or abs(number) >= 2**31:
-            raise ArenaError(f"{self.place}: {column} must be a whole number, not {self.text(column)!r}")
+            problems.add(NO_NUMBER, f"{self.place}: {column} must be a whole number, not {self.text(column)!r:.80}")
+            return 0
         return number
 
 
@@ -49,16 +54,18 @@ def read_records(path: Path, required: tuple[str, ...]) -> list[Record] | None:
                 raise ArenaError(f"{path}: the header has the column {column} twice")
         used = {name: index for index, name in enumerate(header) if name in (*required, "targetclass")}
         records = [
-            Record(f"{path}, line {line}", {name: cells[index] for name, index in used.items() if index < len(cells)})
+            Record(f"{path.name}, line {line}", {name: cells[at] for name, at in used.items() if at < len(cells)})
             for line, cells in islice(rows, MAX_IMAGES + 1)
             if not is_header(cells)  # files that were joined repeat it
         ]
         if next(rows, None) or len(records) > MAX_IMAGES:
             raise ArenaError(f"{path} has more than {MAX_IMAGES:,} rows")
-        for column in used.keys() - {"imageid"}:
+        problems = Problems(path)
+        for column in sorted(used.keys() - {"imageid", "categoryname"}):
             if unclear := tables.doubtful([record.text(column) for record in records]):
-                place, cell = next((r.place, r.text(column)) for r in records if r.text(column) in unclear)
-                raise ArenaError(f"{place}: {cell} could be {cell[:-4]} or {cell[:-4]}000; write it without the point")
+                found = ((r.place, r.text(column)[:-4]) for r in records if r.text(column) in unclear)
+                problems.add(DOUBTFUL, *(f"{place}: {n}.000 could be {n} or {n}000" for place, n in found))
+        problems.check()
         return records
     except csv.Error as error:
         raise ArenaError(f"{path}: {error}") from error

@@ -3,17 +3,24 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ..errors import ArenaError
-from ..public_data import BUILT_IN, CLASS_NAMES, Split, is_public, kept_at
-from ..settings import MAX_CLASSES, Settings
-from ..text import printable
+from ..arena.settings import MAX_CLASSES, Settings
+from ..common.errors import ArenaError
+from ..common.text import printable
 from .arrays import list_npz
-from .class_names import read_class_names
+from .class_folders import Wanted
+from .class_names import labels_by_name, read_class_names
 from .dataset import Dataset, Listing
 from .folders import list_folder
+from .pictures import Pictures
+from .problems import Kind, Problems
+from .public import BUILT_IN, CLASS_NAMES, Split, is_public, kept_at
 
 MOST_TITLE_LINES = 3
 MOST_UNNAMED = 100_000
+
+OUTSIDE = Kind("number", "for no class", "Correct them, or check `classes`, `first_label` and `class_names`.")
+OWN_TARGET = Kind("image", "whose target is its label", "Change or clear those targets.")
+MOVED = Kind("class", "that class_names gives another number", "Put class_names in this order, or leave it unset.")
 
 
 def locate(settings: Settings, root: Path, split: Split = "test") -> Path:
@@ -25,45 +32,60 @@ def locate(settings: Settings, root: Path, split: Split = "test") -> Path:
 
 
 def load_dataset(settings: Settings, root: Path, split: Split = "test") -> Dataset:
-    name, path = settings.dataset, locate(settings, root, split)
-    public = is_public(name, root)
+    given = settings.class_names or None
+    names = read_class_names(root / given) if isinstance(given, str) else given
+    listing = list_dataset(settings, root, split, Wanted(names, settings.first_label))
+    if isinstance(given, str) and isinstance(names, list) and not settings.classes:
+        _check_count_of_names(root / given, names, listing)
+    source = root / given if isinstance(given, str) else "class_names" if given else locate(settings, root, split)
+    dataset = numbered(replace(listing, class_names=names or listing.class_names), settings, root, split, source)
+    if names and not dataset.is_public:
+        _check_own_names(listing, dataset)
+    return dataset
+
+
+def list_dataset(settings: Settings, root: Path, split: Split, wanted: Wanted) -> Listing:
+    name, path, public = settings.dataset, locate(settings, root, split), is_public(settings.dataset, root)
     if not path.exists():
         if public:
             raise ArenaError(f"the {split} images of {name} are not here yet. Run: advarena data get {name}")
         raise ArenaError(f"dataset {name!r} is not one of {', '.join(CLASS_NAMES)}, and {path} is missing")
-    given = settings.class_names or (CLASS_NAMES[name] if public else None)
-    names = read_class_names(root / given) if isinstance(given, str) else given
-    in_order = names if isinstance(names, list) else None
-
-    listing = list_folder(path, in_order, settings.first_label) if path.is_dir() else list_npz(path)
+    listing = list_folder(path, split, wanted) if path.is_dir() else list_npz(path)
     if not listing.ids:
         raise ArenaError(f"{path} holds no images")
+    return replace(listing, class_names=CLASS_NAMES[name], first_label=0) if public else listing
+
+
+def numbered(listing: Listing, settings: Settings, root: Path, split: Split, named_in: object) -> Dataset:
+    path, public, names = locate(settings, root, split), is_public(settings.dataset, root), listing.class_names
+    seen = {
+        *listing.labels,
+        *listing.empty_classes,
+        *(target for target in listing.targets if target is not None),
+        *(names if isinstance(names, dict) else ()),
+    }
+    stated = listing.first_label if settings.first_label is None else settings.first_label
+    classes = settings.classes or (max(2, len(names)) if isinstance(names, list) else None)
+    first = _first_label(min(seen), max(seen), classes, listing.usual_first_label) if stated is None else stated
+    classes = classes or min(max(2, max(seen) - first + 1), MAX_CLASSES)
+    _check_labels(path, listing, range(first, first + classes))
+    if isinstance(names, list) and len(names) != classes:
+        raise ArenaError(f"{named_in} has {len(names)} names, starting with {names[:1]}, but classes is {classes}")
     if isinstance(names, dict):
-        listing = replace(listing, class_names=names)
-
-    if isinstance(given, str) and in_order and not settings.classes:
-        _check_count_of_names(root / given, in_order, listing)
-
-    first, classes = _numbering(listing, settings.first_label, settings.classes or (len(in_order or ()) or None))
-    _check_labels(path, listing, range(first, first + min(classes, MAX_CLASSES)))
-    if listing.class_names and classes - len(listing.class_names) > MOST_UNNAMED:
-        named_in = root / given if isinstance(given, str) else path
-        raise ArenaError(
-            f"{named_in} names {len(listing.class_names)} classes, but their numbers run from {first} to "
-            f"{first + classes - 1}. Is one mistyped?"
-        )
-    if in_order is not None and len(in_order) != classes:
-        source = root / given if isinstance(given, str) else "class_names"
-        raise ArenaError(f"{source} has {len(in_order)} names, starting with {in_order[:1]}, but classes is {classes}")
-    if in_order is None and listing.class_names:
-        in_order = [listing.class_names.get(label) or str(label) for label in range(first, first + classes)]
-    title = name if public else path.name if path.is_dir() else path.stem
-    return Dataset(printable(title), listing, classes, first, in_order, settings.image_size, public)
+        if classes - len(names) > MOST_UNNAMED:
+            raise ArenaError(
+                f"{named_in} names {len(names)} classes, but their numbers run from {first} to {first + classes - 1}. "
+                "Is one mistyped?"
+            )
+        names = [names.get(label) or str(label) for label in range(first, first + classes)]
+    title = printable(settings.dataset if public else path.name if path.is_dir() else path.stem)
+    pictures = Pictures(title, listing.ids, listing.read, (side, side) if (side := settings.image_size) else None)
+    return Dataset(title, listing, classes, first, names, pictures, public, stated is None and min(seen) != 0)
 
 
 def _check_count_of_names(path: Path, names: list[str], listing: Listing) -> None:
     """A title above the names would shift every one of them, and add a class that is none."""
-    used = set(listing.labels)
+    used = {*listing.labels, *listing.empty_classes}
     if len(used) == max(used) - min(used) + 1 and 0 < len(names) - len(used) <= MOST_TITLE_LINES:
         raise ArenaError(
             f"{path} has {len(names)} names, starting with {names[0]!r:.80}, but the labels show {len(used)} classes. "
@@ -71,30 +93,30 @@ def _check_count_of_names(path: Path, names: list[str], listing: Listing) -> Non
         )
 
 
-def _numbering(listing: Listing, first: int | None, classes: int | None) -> tuple[int, int]:
-    seen = {
-        *listing.labels,
-        *(target for target in listing.targets if target is not None),
-        *(listing.class_names or ()),
-    }
-    lowest, highest = min(seen), max(seen)
-    if first is None:
-        if lowest == 0 or (classes is not None and highest == lowest + classes - 1):
-            first = lowest
-        elif (lowest == 1 and classes is None) or highest == classes:
-            first = 1
-        else:
-            first = listing.usual_first_label
-    return first, classes or max(2, highest - first + 1)
+def _check_own_names(listing: Listing, dataset: Dataset) -> None:
+    """The settings may give a set's classes new titles, but not each other's."""
+    own, first, problems = listing.class_names or {}, dataset.first_label, Problems(dataset.name)
+    own = own if isinstance(own, dict) else dict(enumerate(own, first))
+    given = dict(enumerate(dataset.class_names or (), first))
+    labels = labels_by_name(own.values(), given)
+    moved = (label for label, name in own.items() if name != given.get(label) and labels.get(name, label) != label)
+    problems.add(MOVED, *(f"{own[label]} is {label}, not {labels[own[label]]}" for label in moved))
+    problems.check()
+
+
+def _first_label(lowest: int, highest: int, classes: int | None, usual: int) -> int:
+    if lowest == 0 or (classes is not None and highest == lowest + classes - 1):
+        return lowest
+    return 1 if (lowest == 1 and classes is None) or highest == classes else usual
 
 
 def _check_labels(path: Path, listing: Listing, allowed: range) -> None:
+    problems, outside = Problems(path), f"outside {allowed[0]} to {allowed[-1]}"
     for image_id, label, target in zip(listing.ids, listing.labels, listing.targets, strict=True):
-        for role, value in (("label", label), ("target", target)):
-            if value is not None and value not in allowed:
-                raise ArenaError(
-                    f"{path}: image {image_id} has {role} {value}, outside {allowed[0]} to {allowed[-1]}. "
-                    "Check `classes` and `first_label`."
-                )
-        if target == label:
-            raise ArenaError(f"{path}: image {image_id} has its true label {label} as its target. Change or clear it.")
+        if label not in allowed:
+            problems.add(OUTSIDE, f"image {image_id} has label {label}, {outside}")
+        if target is not None and target not in allowed:
+            problems.add(OUTSIDE, f"image {image_id} has target {target}, {outside}")
+        elif target == label:
+            problems.add(OWN_TARGET, f"image {image_id} has its true label {label} as its target")
+    problems.check()

@@ -2,8 +2,8 @@
 
 import re
 
-from ..errors import InvalidEntry
-from ..settings import Settings
+from ..arena.settings import Settings
+from ..common.errors import InvalidEntry
 from .metadata import Metadata
 
 

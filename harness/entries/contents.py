@@ -4,8 +4,8 @@ import os
 import posixpath
 from dataclasses import dataclass, field
 
-from ..errors import InvalidEntry
-from ..settings import format_size
+from ..common.errors import InvalidEntry
+from ..common.sizes import format_size
 from ..store import Blobs
 
 MAX_BYTES = 16 * 2**30

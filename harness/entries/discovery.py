@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import ArenaError
-from ..files import is_clutter
-from ..text import printable
+from ..common.errors import ArenaError
+from ..common.files import is_clutter
+from ..common.text import printable
 
 METADATA = "metadata.json"
 BASELINES = "baselines"

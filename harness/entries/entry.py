@@ -3,16 +3,19 @@
 import sqlite3
 from dataclasses import asdict, dataclass
 
-from ..errors import Damaged, InvalidEntry
-from ..files import some_of
-from ..hashing import digest
+from ..arena.settings import Settings
+from ..common.errors import Damaged, InvalidEntry
+from ..common.files import some_of
+from ..common.hashing import digest
+from ..common.text import printable
+from ..game.outcomes import CLEAN
+from ..runtime.installed import LIBRARY, Installed
 from ..sandbox.engine import resolve_image
-from ..settings import Settings
-from ..store import CLEAN, Player, Store
-from ..text import printable
+from ..store import Kind, Player, Store
 from .archives import read_archive
 from .containers import choose_image
 from .contents import Contents
+from .dependencies import may_use_gpu, packages_used
 from .discovery import Found
 from .folders import read_folder
 from .metadata import parse_kind, parse_metadata, read_keys
@@ -23,13 +26,17 @@ from .weights import HubModel, fetch
 @dataclass(frozen=True)
 class Entry:
     name: str
-    key: str  # covers everything of the entry's that a job can see
+    kind: Kind
+    digest: str  # of its own files
+    key: str  # covers everything of the entry's that could change a job's result
     contents: Contents
     entry_point: str
     weights: list[HubModel]
     packages: dict[str, str]  # what its requirements added, by path and digest
+    installed: dict[str, str]  # the versions of this machine's packages that it may use
     image: str | None  # a digest, or None under bubblewrap
     image_name: str | None
+    gets_gpu: bool = False
 
     @property
     def files(self) -> set[str]:
@@ -47,7 +54,9 @@ def read_contents(found: Found, store: Store) -> tuple[Contents, str]:
     return contents, digest(contents.files, contents.links, sorted(contents.folders))
 
 
-def read_entry(found: Found, store: Store, settings: Settings, has_gpu: bool = False) -> tuple[Player, Entry | None]:
+def read_entry(
+    found: Found, store: Store, settings: Settings, installed: Installed, has_gpu: bool = False
+) -> tuple[Player, Entry | None]:
     player = Player(name=found.name, team=found.team)
     try:
         contents, player.digest = read_contents(found, store)
@@ -60,8 +69,15 @@ def read_entry(found: Found, store: Store, settings: Settings, has_gpu: bool = F
         image = resolve_image(image_name) if image_name else None
         # An image that the entry chose is its whole runtime, and may hold any Python.
         has_own_runtime = image_name not in (None, settings.docker.default)
-        packages = {} if has_own_runtime else install_requirements(contents, store, settings.package_index)
+        packages, needs = (
+            ({}, set()) if has_own_runtime else install_requirements(contents, store, settings.package_index, installed)
+        )
+        used = needs | packages_used(contents, player.digest, metadata.entry_point, store, installed)
+        versions = installed.versions_of(used & {LIBRARY} if image else used)
         weights = [fetch(name, store) for name in metadata.weights]
+        gets_gpu = has_gpu and bool(
+            has_own_runtime or packages or may_use_gpu(contents, metadata.entry_point, store.blobs, installed)
+        )
     except (Damaged, sqlite3.Error):
         raise
     except Exception as error:  # whatever one entry brings out in us, the others still play
@@ -71,5 +87,6 @@ def read_entry(found: Found, store: Store, settings: Settings, has_gpu: bool = F
     escaping = some_of(sorted(contents.escaping_links()))
     notes = (note, escaping and f"links that leave the entry were left out: {escaping}")
     player.detail, player.image = printable("; ".join(filter(None, notes))), image
-    key = digest(player.digest, [asdict(model) for model in weights], packages, image)
-    return player, Entry(found.name, key, contents, metadata.entry_point, weights, packages, image, image_name)
+    key = digest(player.digest, [asdict(model) for model in weights], packages, versions, image)
+    parts = (contents, metadata.entry_point, weights, packages, versions, image, image_name, gets_gpu)
+    return player, Entry(found.name, player.kind, player.digest, key, *parts)

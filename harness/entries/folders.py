@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..errors import HarnessError, InvalidEntry
-from ..files import signature
+from ..common.errors import HarnessError, InvalidEntry
+from ..common.files import signature
 from ..store import Store
 from .contents import IGNORED, Budget, Contents
 

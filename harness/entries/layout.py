@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from ..files import open_to_all, place
+from ..common.files import open_to_all, place
 from ..store import Blobs
 from .entry import Entry
-from .warmth import own_modules, preloadable
+from .preloading import own_modules, preloadable
 
 MOUNT = "/entry"
 HUB_CACHE = f"{MOUNT}/hub"
@@ -19,6 +19,8 @@ PACKAGES = f"{MOUNT}/packages"
 # Each job gets a writable copy of this much. Larger files are links to one read-only copy.
 COPIED_BYTES = 16 * 2**20
 PAGE = 4096
+# A file has 65,000 names at most, and an entry can hold more that are alike. Some file systems allow only one.
+NO_HARD_LINK = (errno.EMLINK, errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EXDEV)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Layout:
     shared: Path  # to be mounted read-only at MOUNT
     command: list[str]
     preload: tuple[str, ...]
+    may_start_warm: bool
     own_modules: frozenset[str]
 
 
@@ -67,7 +70,7 @@ def lay_out(entry: Entry, blobs: Blobs, folder: Path) -> Layout:
     open_to_all(folder)
     with blobs.path(entry.contents.files[entry.entry_point]).open("rb") as script:
         command = _command(entry.entry_point, script.readline(256))
-    return Layout(code, shared, command, preloadable(entry, blobs), own_modules(entry))
+    return Layout(code, shared, command, *preloadable(entry, blobs), own_modules(entry))
 
 
 def _command(entry_point: str, first_line: bytes) -> list[str]:
@@ -99,6 +102,6 @@ def _hard_link(blob: Path, path: Path) -> None:
     except FileExistsError:  # one model under two names
         pass
     except OSError as error:
-        if error.errno != errno.EMLINK:
+        if error.errno not in NO_HARD_LINK:
             raise
-        shutil.copy2(blob, path)  # a file has 65,000 names at most, and an entry can hold more that are alike
+        shutil.copy2(blob, path)

@@ -7,9 +7,10 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import InvalidEntry
-from ..files import some_of
-from ..store import KINDS, Blobs, Kind
+from ..common.errors import InvalidEntry
+from ..common.files import some_of
+from ..game import TRACKS
+from ..store import Blobs, Kind
 from .contents import Contents
 from .discovery import ARCHIVE_SUFFIXES, METADATA, hint_at_metadata
 
@@ -56,10 +57,10 @@ def _hint(contents: Contents) -> str:
 
 def parse_kind(keys: dict[str, Any]) -> Kind:
     spelt = re.sub(r"[\s-]", "_", str(keys.get("type")).strip().lower()).replace("defence", "defense")
-    for kind in KINDS:
+    for kind in TRACKS:
         if spelt == kind:
             return kind
-    raise InvalidEntry(f'{METADATA}: "type" must be one of {", ".join(KINDS)}, not {keys.get("type")!r:.80}')
+    raise InvalidEntry(f'{METADATA}: "type" must be one of {", ".join(TRACKS)}, not {keys.get("type")!r:.80}')
 
 
 def parse_metadata(keys: dict[str, Any], contents: Contents) -> Metadata:

@@ -7,10 +7,11 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
-from ..errors import HarnessError, InvalidEntry
-from ..hashing import digest
-from ..sandbox.host import installed_packages
+from ..common.errors import HarnessError, InvalidEntry
+from ..common.hashing import digest
+from ..runtime.installed import Installed
 from ..store import Blobs, Store
 from .contents import Budget, Contents
 
@@ -18,7 +19,10 @@ FILE = "requirements.txt"
 MAX_LINES = MAX_LINE = 1000
 INSTALL_SECONDS = 1800
 FILE_LIKE = re.compile(r"\.(whl|zip|tar|gz|tgz|bz2|tbz|xz|txz|tlz|lz|lzma)$", re.IGNORECASE)
-INDEX_FAULT = re.compile(r"Could not fetch URL \S+ (?!404)|Retrying \(|HTTP error|due to an OSError|TimeoutError: ")
+INDEX_FAULT = re.compile(
+    r"(Could not fetch URL \S+ (?!404)|Retrying \(|HTTP error|due to an OSError|TimeoutError: |Location '.*' is ignored"
+    r"|THESE PACKAGES DO NOT MATCH THE HASHES|Wheel '.*' located at .* is invalid|Download failed).*"
+)
 # --only-binary doesn't cover a wheel that depends on a source archive by its address. Building needs a process.
 PIP_THAT_BUILDS_NOTHING = """
 import ctypes, runpy, sys
@@ -31,15 +35,18 @@ runpy.run_module("pip", run_name="__main__")
 """
 
 
-def install_requirements(contents: Contents, store: Store, index: str | None) -> dict[str, str]:
-    """The files, by path and digest, of the packages that it needs and the arena's Python lacks."""
+def install_requirements(
+    contents: Contents, store: Store, index: str | None, installed: Installed
+) -> tuple[dict[str, str], set[str]]:
+    """The files, by path and digest, of the packages that the arena's Python lacks, and the names of all it needs."""
     wanted = read_requirements(contents, store.blobs)
     if not wanted:
-        return {}
-    subject, state = f"requirements:{digest(wanted)}", digest(sys.version, installed_packages(), index)
-    files: dict[str, str] | None = store.recall(subject, state)
-    if files is not None and store.holds(files.values()):
-        return files
+        return {}, set()
+    subject, state = f"requirements:{digest(wanted)}", digest(sys.version, index)
+    known = store.recall(subject, state)
+    # Asking pip again could bring newer versions, and so new jobs.
+    if known and known["found"] == installed.versions_of(known["needs"]) and store.holds(known["files"].values()):
+        return known["files"], set(known["needs"])
 
     with tempfile.TemporaryDirectory(dir=store.blobs.scratch) as scratch:
         folder = Path(scratch)
@@ -55,8 +62,11 @@ def install_requirements(contents: Contents, store: Store, index: str | None) ->
             budget.admit(name, path.stat().st_size)
             with path.open("rb") as file:
                 files[name] = store.blobs.put_stream(file)
-    store.remember(subject, state, files)
-    return files
+    needs = installed.needed_by(
+        wanted, {item["metadata"]["name"]: item["metadata"].get("requires_dist", []) for item in chosen}
+    )
+    store.remember(subject, state, {"files": files, "needs": sorted(needs), "found": installed.versions_of(needs)})
+    return files, needs
 
 
 def read_requirements(contents: Contents, blobs: Blobs) -> list[str]:
@@ -99,11 +109,24 @@ def _pip(folder: Path, index: str | None, *arguments: str) -> None:
             command, cwd=folder, env=environment, capture_output=True, text=True, timeout=INSTALL_SECONDS, check=False
         )
     except subprocess.TimeoutExpired as error:
-        raise HarnessError(f"installing {FILE} took over {INSTALL_SECONDS} s") from error
+        raise HarnessError(f"could not install {FILE} in {INSTALL_SECONDS} s") from error
     if done.returncode:
         log = (folder / "pip.log").read_text(errors="replace") if (folder / "pip.log").exists() else None
         cause = (re.findall("ERROR: (.*)", done.stderr) or done.stderr.strip().splitlines() or ["no message"])[0]
         is_ours = log is None or done.returncode < 0 or "No space left on device" in done.stderr
-        if is_ours or (INDEX_FAULT.search(log or "") and "would have to be built" not in done.stderr):
+        faults = [] if "would have to be built" in done.stderr else list(INDEX_FAULT.finditer(log or ""))
+        if is_ours or faults:
+            cause = re.sub(r"\w+://\S+", "...", faults[-1][0] if faults else cause)  # an address may hold a token
             raise HarnessError(f"could not install {FILE}: {cause:.300}")
+        if index and "://" in index and not _is_there(index):
+            raise HarnessError(f"could not install {FILE}: there is no index at the address in `package_index`")
         raise InvalidEntry(f"{FILE} can't be met with wheels from the organiser's index: {cause:.300}")
+
+
+def _is_there(index: str) -> bool:
+    """A mistyped address lacks every package, and to pip that looks like a mistyped package."""
+    import requests  # slow to import, and seldom needed
+
+    if index.startswith("file://"):
+        return Path(unquote(urlsplit(index).path)).is_dir()
+    return requests.head(f"{index.rstrip('/')}/", allow_redirects=True, timeout=60).status_code != 404

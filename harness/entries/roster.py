@@ -1,14 +1,14 @@
-"""The organiser's say in who plays: exclusions, and a cap on each team's entries."""
+"""The organiser's say in who plays: exclusions, a cap on each team's entries, the panel and the baselines' ranks."""
 
 import difflib
 from collections import Counter
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
-from ..errors import ArenaError
-from ..settings import Settings
+from ..arena.settings import Settings
+from ..common.errors import ArenaError
 from ..store import Player
-from .discovery import without_suffix
+from .discovery import BASELINES, without_suffix
 
 
 def is_meant(wanted: str, name: str) -> bool:
@@ -31,18 +31,21 @@ def check_exclusions(names: list[str], settings: Settings, notify: Callable[[str
         notify(f"`exclude` has {wanted!r}, which matches no entry.")
 
 
-def split_roster(players: Iterable[Player], settings: Settings) -> tuple[list[Player], dict[str, str]]:
-    """Those who play, and why each of the others doesn't. Under a cap, the first names in each track play."""
-    playing, benched, cap = [], {}, settings.entries_per_team
+def split_roster(players: Iterable[Player], settings: Settings) -> tuple[list[Player], list[Player]]:
+    """Those who play, and the others with the reason. Under a cap, the first names in each track play."""
+    playing, benched, cap = [], [], settings.entries_per_team
     counts: Counter[tuple[str, str | None]] = Counter()
     for player in sorted(players, key=lambda player: player.name):
         if is_excluded(player.name, settings):
-            benched[player.name] = "excluded in arena.toml"
+            benched.append(player.model_copy(update={"detail": "excluded in arena.toml"}))
             continue
         takes_a_place = player.verdict != "invalid" and player.kind is not None
         counts[player.team, player.kind] += takes_a_place
         if cap and takes_a_place and counts[player.team, player.kind] > cap:
-            benched[player.name] = f"not played: a team may have {cap} in each track, and the first by name play"
+            why = f"not played: a team may have {cap} in each track, and the first by name play"
+            benched.append(player.model_copy(update={"detail": why}))
         else:
-            playing.append(player)
+            is_on_panel = not settings.panel or any(is_meant(wanted, player.name) for wanted in settings.panel)
+            is_ranked = settings.rank_baselines or not player.name.startswith(f"{BASELINES}/")
+            playing.append(player.model_copy(update={"is_on_panel": is_on_panel, "is_ranked": is_ranked}))
     return playing, benched

@@ -4,10 +4,11 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ..common.text import printable
+from ..scoring.advice import advise_entry
 from ..scoring.matches import Matches
 from ..scoring.verdicts import describe_job, status_of
 from ..store import Blobs, Play, Player
-from ..text import printable
 from .site import Site
 
 
@@ -33,6 +34,7 @@ def entry_details(
     def details(player: Player) -> str:
         plays = matches.plays_of[player.name]
         status = status_of(matches, player, [play for play in plays if may_read(play)])
-        return site.data({"detail": status.detail, "digest": player.digest, "jobs": [job(play) for play in plays]})
+        about = {"detail": status.detail, "advice": advise_entry(player, plays, blobs, may_read)}
+        return site.data(about | {"digest": player.digest, "jobs": [job(play) for play in plays]})
 
     return [(player.name, details(player)) for player in players]

@@ -3,14 +3,15 @@
 import base64
 import json
 import math
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..scoring.matches import NO_LABEL, Matches
-from ..store import CLEAN, Blobs
+from ..game.outcomes import OUTCOMES, UNANSWERED
+from ..scoring.matches import Matches
+from ..store import Blobs, Player
 from ..store.packs import read_pack
 from .site import Site
 
@@ -23,19 +24,17 @@ def source_details(matches: Matches) -> dict[str, Any]:
     )
 
 
-def attack_details(matches: Matches, attack: str, site: Site, blobs: Blobs | None) -> dict[str, Any]:
+def attack_details(matches: Matches, attack: Player | None, site: Site, blobs: Blobs | None) -> dict[str, Any]:
     """All that a matchup's page or an image's needs of one attack. Without `blobs` there are no pixels."""
-    attacker = next((player for player in matches.attacks if player.name == attack), None)
-    answers = [matches.labels(attack, defense.name) for defense in matches.defenses]
-    said, places = np.unique(np.concatenate([[NO_LABEL], *answers]), return_inverse=True)
-    distances = np.where(matches.has_image[attack], 0, -1)
-    for play in matches.plays_of[attack] if attack != CLEAN else ():
-        distances[play.result.sources] = play.result.distances
+    labels, places = np.unique(matches.labels(attack), return_inverse=True)
+    said = [None if label == UNANSWERED else str(label) for label in labels.tolist()]
+    answers = places.ravel() * len(OUTCOMES) + matches.outcomes(attack).ravel()
     return {
-        "said": [None, *map(str, said[1:].tolist())],  # as text: any integer is an answer, and JavaScript's are short
-        "answers": _packed(places[1:], len(said)),
-        "played": [matches.is_played(attacker, defense) for defense in matches.defenses],
-        "distances": distances.tolist(),
+        "said": said,  # as text: any integer is an answer, and JavaScript's are short
+        "outcomes": OUTCOMES,
+        "answers": _packed(answers, len(said) * len(OUTCOMES)),  # each is a place in both of those lists
+        "played": matches.played_against(attack).tolist(),
+        "distances": [None if math.isnan(one) else float(f"{one:.6g}") for one in matches.distances(attack).tolist()],
         "pictures": _picture_files(matches, attack, site, blobs) if blobs else [],
     }
 
@@ -45,11 +44,13 @@ def _packed(values: NDArray[np.intp], bound: int) -> dict[str, Any]:
     return {"bytes": kind.itemsize, "base64": base64.b64encode(values.astype(kind).tobytes()).decode()}
 
 
-def _picture_files(matches: Matches, attack: str, site: Site, blobs: Blobs) -> list[tuple[str, list[int]]]:
+def _picture_files(matches: Matches, attack: Player | None, site: Site, blobs: Blobs) -> list[tuple[str, list[int]]]:
     """Data addresses, since a page on disk may not read the pixels of an image file."""
 
+    opened = lru_cache(1)(lambda pack: dict(read_pack(blobs, pack)))
+
     def addresses(pack: str, sources: list[int]) -> str:
-        pngs = dict(read_pack(blobs, pack, set(sources)))
+        pngs = opened(pack)
         return json.dumps([f"data:image/png;base64,{base64.b64encode(pngs[source]).decode()}" for source in sources])
 
     size = max(1, BYTES_PER_FILE // math.prod(matches.record.sources.shape))

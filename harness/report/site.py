@@ -1,23 +1,28 @@
 """A site's files. Each is named by its content, so a rebuild writes only what changed and no cache goes stale."""
 
-import fcntl
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
-from ..writing import write_atomically
+from ..common.files import make_private_folder
+from ..common.writing import write_atomically
 
 ASSETS = Path(__file__).with_name("assets")
-SCRIPTS = ("core", "rounds", "standings", "matrix", "matchup", "image", "entry", "router")
+SCRIPTS = ("core", "rounds", "standings", "matrix", "matchup", "image", "entry", "history", "router")
 OUR_NAME = re.compile(r"[0-9a-f]{24}\.(js|css)|\..*\.partial")
 
 
 class Site:
-    def __init__(self, folder: Path) -> None:
+    """For one writer at a time, or one would remove the other's files."""
+
+    def __init__(self, folder: Path, *, is_private: bool) -> None:
         self.folder, self.files = folder, folder / "files"
+        if is_private:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            make_private_folder(folder)
+        self.files.mkdir(parents=True, exist_ok=True)
         self.present = {path.name: path.stat().st_size for path in self.files.iterdir()}
         self.used: set[str] = set()
 
@@ -46,13 +51,3 @@ class Site:
             write_atomically(self.files / name, make())
         self.used.add(name)
         return name
-
-
-@contextmanager
-def open_site(folder: Path, *, is_private: bool) -> Iterator[Site]:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    folder.mkdir(mode=0o700 if is_private else 0o777, exist_ok=True)
-    (folder / "files").mkdir(exist_ok=True)
-    with (folder / ".lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # or one writer would remove the other's files
-        yield Site(folder)

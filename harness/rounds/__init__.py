@@ -1,1 +1,1 @@
-"""A round: deal the images, plan the jobs, run them, check what they wrote, store it."""
+"""Whole rounds: playing one, opening a stored one, and tidying old ones away."""

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..arena import SETTINGS_FILE, open_arena
+from ..common.errors import ArenaError
+from ..common.files import tree_state
 from ..entries import discover
-from ..errors import ArenaError
-from ..files import tree_state
 
 QUIET_SECONDS = 3.0  # an entry has arrived once none of its files has changed for this long
 POLL_SECONDS, RETRY_SECONDS = 0.5, 60

@@ -6,15 +6,16 @@ import os
 import resource
 import shutil
 import subprocess
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from threading import Event
 
-from ..errors import HarnessError
-from . import cgroups, filesystem, seccomp
+from ..common.errors import HarnessError
+from . import cgroups, filesystem, kernel, seccomp
 from .cgroups import Cgroup
-from .job import Job, Outcome, Slot
+from .guard import Guard
+from .job import Job, Outcome
 from .supervision import (
     PREPARE,
     Launched,
@@ -24,16 +25,22 @@ from .supervision import (
     job_user,
     put_on_slot,
     supervise,
+    system_calls,
 )
-from .warm import CannotWarm, Launcher
+from .warm import CannotWarm, Launcher, Launchers
 
 LEAST_WARM_MEMORY = 2**29  # below it, whether the libraries fit at all is part of the result
-SET_CHILD_SUBREAPER = 36
+SET_CHILD_SUBREAPER, GET_CHILD_SUBREAPER = 36, 37
+UNCHARGED_SECONDS = "/.uncharged"  # a link that holds the number, for the kit
 GATE = PREPARE + 'read -r go && exec "$@" </dev/null'
+# Under cgroup v1, a lone thread that moves itself spares the kernel a wait of some 15 ms.
+JOIN = 'echo 0 >"$1/tasks" && echo 0 >"$2/tasks" && shift 2 && exec "$@"'
 
 
 class Bubblewrap:
-    def __init__(self, secrets: Iterable[Path], scratch: Path, *, use_cgroups: bool = True) -> None:
+    def __init__(
+        self, secrets: Iterable[Path], scratch: Path, launchers: Launchers | None = None, *, use_cgroups: bool = True
+    ) -> None:
         """`secrets` stay out of sight even where they lie inside a folder that jobs need."""
         program = shutil.which("bwrap")
         if program is None:
@@ -41,51 +48,54 @@ class Bubblewrap:
                 "entries only run in a sandbox, and bubblewrap is missing. Run: sudo apt-get install bubblewrap"
             )
         self.program, self.scratch = program, scratch
+        options = subprocess.run([program, "--help"], capture_output=True, check=False).stdout
+        if b"--perms" not in options:
+            raise HarnessError(
+                f"{program} is too old: the sandbox needs bubblewrap 0.5 or newer, which conda-forge has"
+            )
+        seccomp.program(frozenset())  # says so if libseccomp is missing
         # Before version 0.7 a folder can't be given a size, which leaves the disk limit to the watchdog alone.
-        self.sized = b"--size" in subprocess.run([program, "--help"], capture_output=True, check=False).stdout
+        self.sized = b"--size" in options
         self.host_arguments = filesystem.host_arguments(secrets)
         self.cgroup_parent = cgroups.usable_parent() if use_cgroups else None
-        self.launchers: dict[tuple[Slot, tuple[str, ...]], Launcher | None] = {}  # None where one does not work
+        self.launchers = launchers or Launchers(scratch)
+        self.guards: dict[tuple[int, ...], Guard] = {}  # one for each slot
 
     def run(self, job: Job, cancel: Event) -> Outcome:
-        if launcher := self._launcher(job):
+        can_be_warm = job.preload and job.may_start_warm and job.limits.memory >= LEAST_WARM_MEMORY
+        if can_be_warm and (launcher := self.launchers.for_job(job)):
             try:
                 return self._run(job, cancel, launcher)
             except CannotWarm:
-                launcher.close()
-                self.launchers[job.slot, job.preload] = None
+                self.launchers.give_up(job)
         return self._run(job, cancel, None)
 
     def close(self) -> None:
-        for launcher in filter(None, self.launchers.values()):
-            launcher.close()
+        self.launchers.close()
+        for guard in self.guards.values():
+            guard.close()
 
-    def _launcher(self, job: Job) -> Launcher | None:
-        if not job.preload or job.slot.gpu is not None or job.limits.memory < LEAST_WARM_MEMORY:
-            return None
-        key = job.slot, job.preload
-        if (used := self.launchers.get(key)) and not used.is_sound():
-            used.close()
-            del self.launchers[key]
-        if key not in self.launchers:
-            self.launchers[key] = None
-            with suppress(CannotWarm):
-                self.launchers[key] = Launcher(job, self.scratch)
-        launcher = self.launchers[key]
-        return launcher if launcher and launcher.modules.isdisjoint(job.own_modules) else None
+    def _guard(self, job: Job) -> Guard:
+        if job.slot.cores not in self.guards or self.guards[job.slot.cores].process.poll() is not None:
+            self.guards[job.slot.cores] = Guard()
+        return self.guards[job.slot.cores]
 
     def _run(self, job: Job, cancel: Event, launcher: Launcher | None) -> Outcome:
+        uncharged = 0 if launcher else self.launchers.import_seconds(job)
         with ExitStack() as stack:
             # The kernel charges imported libraries to the launcher, but they must count as they would from cold.
             limits = job.limits.model_copy(update={"memory": job.limits.memory - (launcher.memory if launcher else 0)})
             parent = self.cgroup_parent
             cgroup = stack.enter_context(cgroups.limited_cgroup(parent, limits)) if parent else None
             mounts = filesystem.job_arguments(job, self.host_arguments, self.sized)
-            sandbox = _launch(stack, self.program, mounts, job, cgroup, self.sized)
-            return supervise(launcher.take_over(stack, sandbox, job) if launcher else sandbox, job, cancel)
+            mounts += ["--symlink", f"{uncharged:.3f}", UNCHARGED_SECONDS]
+            sandbox = _launch(stack, self.program, mounts, job, cgroup, self.sized, self._guard(job))
+            return supervise(launcher.take_over(stack, sandbox, job) if launcher else sandbox, job, cancel, uncharged)
 
 
-def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: Cgroup | None, sized: bool) -> Launched:
+def _launch(
+    stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: Cgroup | None, sized: bool, guard: Guard
+) -> Launched:
     """`stack` ends the sandbox. It must close in this thread, whose death is what --die-with-parent watches."""
     uid = job_user(job)
     until_sent = stack.enter_context(ExitStack())
@@ -97,14 +107,15 @@ def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: C
         output, output_out = _pipe(stack, theirs)
         os.fchmod(output_out, 0o666)  # or a dropped user could not write to /dev/stderr
         account = f"entrant:x:{uid}:{uid}::/tmp:/bin/bash\n".encode()
-        passwd, syscalls = _in_memory(theirs, account), _in_memory(theirs, seccomp.program(has_cgroup=bool(cgroup)))
+        passwd, syscalls = _in_memory(theirs, account), _in_memory(theirs, system_calls(job, cgroup))
         options = [*_isolation(), *mounts, "--perms", "644", "--file", str(passwd), "/etc/passwd"]
         options += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/code"]
         options += ["--seccomp", str(syscalls), "--info-fd", str(info)]
         for name, value in job.environment.items():
             options += ["--setenv", name, value]
+        joining = ["/bin/sh", "-c", JOIN, "join", *map(str, cgroup.folders)] if cgroup and not cgroup.unified else []
         process = subprocess.Popen(
-            [bwrap, "--args", str(arguments_in), "--", *_command(job, uid, cgroup)],
+            [*joining, bwrap, "--args", str(arguments_in), "--", *_command(job, uid, cgroup)],
             stdin=gate_in,
             stdout=output_out,
             stderr=output_out,
@@ -117,21 +128,22 @@ def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: C
     stack.callback(process.kill)
 
     # Bubblewrap is still waiting for its arguments, so all that it starts inherits these.
-    put_on_slot(process.pid, job)
-    resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
-    if cgroup:
+    if cgroup and not joining:  # first, since joining a group can undo the pinning
         cgroup.add(process.pid)
-    with until_sent, suppress(BrokenPipeError), os.fdopen(arguments, "wb", closefd=False) as file:
-        file.write(b"".join(os.fsencode(option) + b"\0" for option in options))
+    put_on_slot(process.pid, job.slot)
+    resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
+    with guard.watching(process.pid):
+        with until_sent, suppress(BrokenPipeError), os.fdopen(arguments, "wb", closefd=False) as file:
+            file.write(b"".join(os.fsencode(option) + b"\0" for option in options))
+        startable = is_startable(output)
 
-    startable = is_startable(output)
     init = json.loads(os.pread(info, 4096, 0))["child-pid"]
-    afterwards.callback(_reap, closing_descriptor(afterwards, os.pidfd_open(init)))
+    afterwards.callback(kernel.reap, closing_descriptor(afterwards, kernel.open_process(init)))
     return Launched(
         init=init,
         startable=startable,
         output=output,
-        ended=[closing_descriptor(stack, os.pidfd_open(process.pid))],
+        ended=[closing_descriptor(stack, kernel.open_process(process.pid))],
         go=lambda: os.write(gate, b"\n"),
         exit_code=lambda: code if (code := process.wait()) >= 0 else None,  # the job can't signal bubblewrap
         scratch=filesystem.scratch_folders(job),
@@ -140,14 +152,16 @@ def _launch(stack: ExitStack, bwrap: str, mounts: list[str], job: Job, cgroup: C
     )
 
 
-def adopt_orphans() -> None:
-    """Bubblewrap ends without reaping its child, and a container's first process may never do it. Then we do."""
-    ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1)
-
-
-def _reap(init: int) -> None:
-    with suppress(ChildProcessError):  # it has gone to another
-        os.waitid(os.P_PIDFD, init, os.WEXITED | os.WNOHANG)
+@contextmanager
+def adopting_orphans() -> Iterator[None]:
+    """Bubblewrap ends without reaping its child, and a container's first process may never do it. Meanwhile, we do."""
+    libc, before = ctypes.CDLL(None), ctypes.c_int()
+    libc.prctl(GET_CHILD_SUBREAPER, ctypes.byref(before))
+    libc.prctl(SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+    try:
+        yield
+    finally:  # the process may be somebody's notebook, whose other orphans nobody would reap
+        libc.prctl(SET_CHILD_SUBREAPER, ctypes.c_ulong(before.value))
 
 
 def _isolation() -> list[str]:
@@ -177,7 +191,4 @@ def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
 
 
 def _in_memory(stack: ExitStack, content: bytes) -> int:
-    descriptor = os.memfd_create("advarena")
-    stack.callback(os.close, descriptor)
-    os.pwrite(descriptor, content, 0)
-    return descriptor
+    return closing_descriptor(stack, kernel.file_in_memory(content))

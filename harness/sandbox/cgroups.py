@@ -9,8 +9,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import HarnessError
-from ..settings import Limits
+from ..arena.settings import Limits
+from ..common.errors import HarnessError
+from .delegation import delegated_group
 
 ROOT = Path("/sys/fs/cgroup")
 PREFIX = "advarena-"
@@ -54,6 +55,10 @@ class Cgroup:
             if not re.search(r"^oom_kill [1-9]", events, re.MULTILINE):
                 return False
             if self.unified:
+                # crun puts a container in a group below the one that it limits alike, and the upper one runs out first.
+                above = self.memory.parent / "memory.max"
+                if self.memory.name == "container" and above.read_text() == self.memory_limit.read_text():
+                    events = above.with_name("memory.events").read_text()
                 at_own_limit = re.search(r"^oom [1-9]", events, re.MULTILINE) is not None
             else:
                 peak = max(int(file.read_text()) for file in self.memory.glob("memory.*max_usage_in_bytes"))
@@ -86,14 +91,14 @@ def memory_ceiling() -> int | None:
 def usable_parent() -> Cgroup | None:
     """Where jobs' groups can be made, found by trying."""
     own = cgroup_of()
-    # Under v2, a group that holds processes can't have limited children, so ours go beside it.
-    parent = Cgroup(own.memory.parent, own.pids.parent) if own.unified and own.memory != ROOT else own
-    if not all(os.access(folder / "cgroup.procs", os.W_OK) for folder in parent.folders):
-        return None
     try:
-        _sweep(parent)
-        with limited_cgroup(parent, Limits()):
-            return parent
+        if own.unified:
+            if not (group := delegated_group(own.memory)):
+                return None
+            own = Cgroup(group, group)
+        _sweep(own)
+        with limited_cgroup(own, Limits()):
+            return own
     except OSError:
         return None
 

@@ -14,10 +14,11 @@ from typing import Any
 import docker
 from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
 
-from ..errors import HarnessError
-from . import cgroups, seccomp
+from ..common.errors import HarnessError
+from . import cgroups, kernel, seccomp
 from .engine import connect, engine_errors, is_podman
 from .filesystem import scratch_folders
+from .gpus import SHARED_DEVICES
 from .job import Job, Outcome
 from .supervision import (
     CODE_SOURCE,
@@ -87,7 +88,7 @@ class Containers:
             raise HarnessError(
                 "the container is gone or out of reach; it needs `sh`, and an engine on this very system"
             )
-        gone = closing_descriptor(stack, os.pidfd_open(init))
+        gone = closing_descriptor(stack, kernel.open_process(init))
         startable = is_startable(log, gone)
         (pipes / "gate").chmod(0o444)  # or the job could hold it open
         for name in ("log", "status"):
@@ -98,7 +99,7 @@ class Containers:
         cgroup = cgroups.cgroup_of(init)
         if not cgroup.enforces(job.limits):
             raise HarnessError("the engine ignores limits on memory or processes; without root it needs cgroup v2")
-        if job.slot.gpu is not None and not any(Path(f"/proc/{init}/root/dev").glob("nvidia[0-9]*")):
+        if job.slot.gpu and not any(Path(f"/proc/{init}/root/dev", name).exists() for name in SHARED_DEVICES):
             raise HarnessError("the engine gave no GPU; it needs NVIDIA's container toolkit, and Podman 5.4 or newer")
 
         def exit_code() -> int | None:
@@ -136,9 +137,9 @@ class Containers:
         if job.slot.gpu is None:
             environment["NVIDIA_VISIBLE_DEVICES"] = "void"
         elif self.is_podman:
-            gpus = [DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={job.slot.gpu}"])]
+            gpus = [DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={job.slot.gpu.uuid}"])]
         else:
-            gpus = [DeviceRequest(device_ids=[str(job.slot.gpu)], capabilities=[["gpu"]])]
+            gpus = [DeviceRequest(device_ids=[job.slot.gpu.uuid], capabilities=[["gpu"]])]
         ceilings = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}  # the defaults may exceed ours
         ulimits = {name: min(resource.getrlimit(kind)[1] % 2**63, MOST_OF_ANY) for name, kind in ceilings.items()}
         ulimits["core"] = 0

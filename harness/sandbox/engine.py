@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from ..errors import HarnessError
+from ..common.errors import HarnessError
 
 API_SECONDS = 120
 

@@ -1,13 +1,12 @@
 """The file system of a job, as bubblewrap arguments."""
 
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from . import host
+from . import gpus, host
 from .job import Job
 from .supervision import CODE_SOURCE
-
-GPU_CONTROL_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools")
 
 
 def scratch_folders(job: Job) -> list[str]:
@@ -18,7 +17,10 @@ def scratch_folders(job: Job) -> list[str]:
 def host_arguments(secrets: Iterable[Path]) -> list[str]:
     """The part that is the same for every job."""
     visible = host.visible_paths()
-    arguments = _parents(visible)
+    links = host.python_links(visible)
+    arguments = _parents([*visible, *links])
+    for link in links:
+        arguments += ["--symlink", str(Path(sys.executable).resolve()), str(link)]
     for path in visible:
         arguments += ["--ro-bind", str(path), str(path)]
     for mask in host.masked_paths(visible, secrets):
@@ -38,10 +40,14 @@ def job_arguments(job: Job, host_part: list[str], sized: bool) -> list[str]:
     arguments += _parents(map(Path, mounts))
     for inside, outside in mounts.items():
         arguments += ["--ro-bind", str(outside), inside]
-    if job.slot.gpu is not None:
-        arguments += ["--ro-bind", "/sys", "/sys"]
-        for device in (f"nvidia{job.slot.gpu}", *GPU_CONTROL_DEVICES):
-            arguments += ["--dev-bind-try", f"/dev/{device}", f"/dev/{device}"]
+    if gpu := job.slot.gpu:
+        visible = host.visible_paths()
+        libraries = [path for path in gpus.libraries_of(gpu) if not any(map(path.is_relative_to, visible))]
+        arguments += ["--ro-bind", "/sys", "/sys", *_parents(libraries)]
+        for path in libraries:
+            arguments += ["--ro-bind", str(path), str(path)]
+        for path in gpus.devices_of(gpu):
+            arguments += ["--dev-bind", str(path), f"/dev/{path.name}"]
     return arguments
 
 

@@ -1,5 +1,6 @@
 """The parts of this machine that a job may see."""
 
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,12 +21,6 @@ def site_folders() -> list[Path]:
     return [Path(path) for path in sys.path if Path(path).name in SITE_FOLDERS and Path(path).is_dir()]
 
 
-def installed_packages() -> list[str]:
-    """With their versions. Our own is left out, since entries get a staged copy of it."""
-    names = (path.name for folder in site_folders() for path in folder.glob("*.*-info"))
-    return sorted(name for name in names if not name.startswith("advarena-"))
-
-
 def extra_site_folders() -> list[Path]:
     """Those that a job's Python would not find by itself, such as the one that `pip install --user` fills."""
     own = [prefix / "lib" for prefix in _prefixes()]
@@ -38,6 +33,15 @@ def visible_paths() -> list[Path]:
     wanted += [*map(Path, SYSTEM), *extra_site_folders(), *Path("/usr/local").glob("cuda*")]
     paths = {path for path in wanted if path.exists()}
     return sorted(path for path in paths if paths.isdisjoint(path.parents))
+
+
+def python_links(visible: list[Path]) -> list[Path]:
+    """The links on the way to Python that lie outside those paths. Their folders may hold anything, and stay hidden."""
+    steps = [Path(sys.executable)]
+    while steps[-1].is_symlink():
+        steps.append(steps[-1].parent / steps[-1].readlink())
+    plain = {Path(os.path.normpath(step)) for step in steps}
+    return sorted(step for step in plain if not any(map(step.is_relative_to, visible)))
 
 
 def masked_paths(visible: Iterable[Path], secrets: Iterable[Path]) -> list[Path]:

@@ -5,7 +5,8 @@ from pathlib import Path
 from threading import Event
 from typing import Literal, Protocol
 
-from ..settings import Limits
+from ..arena.settings import Limits
+from .gpus import Gpu
 
 Ending = Literal["exited", "not_started", "timeout", "out_of_memory", "out_of_disk"]
 
@@ -19,7 +20,7 @@ class Slot:
     """Hardware that one job has to itself."""
 
     cores: tuple[int, ...]
-    gpu: int | None = None
+    gpu: Gpu | None = None
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Job:
     limits: Limits
     slot: Slot
     image: str | None = None  # a digest, for the container back end
-    preload: tuple[str, ...] = ()  # for `python SCRIPT ...`: libraries that a back end may import beforehand
+    preload: tuple[str, ...] = ()  # slow libraries, whose import the job is not charged for
+    may_start_warm: bool = True  # whether it ends in `python SCRIPT ...`, and they may be imported before that
     own_modules: frozenset[str] = frozenset()  # names that the script's own files would take from such libraries
 
 

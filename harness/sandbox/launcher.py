@@ -20,9 +20,11 @@ import select
 import signal
 import socket
 import struct
+import subprocess
 import sys
 import tempfile
 import threading
+import time
 import types
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,6 +33,7 @@ from typing import Any, NoReturn
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 NAMESPACES = ("ipc", "uts", "net", "pid", "mnt")
+CARDS = ("/dev/nvidia", "/dev/dxg")
 NS_GET_USERNS = 0xB701
 SET_DUMPABLE, SET_SECCOMP, DROP_FROM_BOUNDING_SET, SET_NO_NEW_PRIVILEGES = 4, 22, 24, 38
 SECCOMP_FILTER, CAPABILITIES_V3 = 2, 0x20080522
@@ -40,12 +43,14 @@ def main() -> None:
     channel = socket.socket(fileno=int(sys.argv[1]))
     for name in sys.argv[2:]:
         importlib.import_module(name)
-    if any(line.split()[1][1::2] == "ws" for line in Path("/proc/self/maps").read_text().splitlines()):
-        sys.exit("a library shares writable memory, which jobs could pass messages through")
-    gc.collect()
+    seconds = time.process_time()  # not the clock's, as only the first import of a round waits for the disk
+    # Jobs could pass messages through shared memory, and CUDA does not survive a fork once it has started.
+    maps = [line.split() for line in Path("/proc/self/maps").read_text().splitlines()]
+    shares_memory = any(fields[1][1::2] == "ws" for fields in maps)
+    holds_card = any(str(path.resolve()).startswith(CARDS) for path in Path("/proc/self/fd").iterdir())
     gc.freeze()  # or a job's first collection would touch, and so copy, all that was imported
     modules = sorted({name.partition(".")[0] for name in sys.modules})
-    channel.send(json.dumps(modules).encode())
+    channel.send(json.dumps([modules, seconds, not shares_memory and not holds_card]).encode())
     while select.select([channel], [], []):
         if (child := os.fork()) == 0:
             serve(channel)
@@ -69,13 +74,15 @@ def serve(channel: socket.socket) -> NoReturn:
         channel.close()
         for cgroup in cgroups:
             os.write(cgroup, b"0")
+        os.sched_setaffinity(0, request["cores"])  # joining a group can undo it
         for name in ["cgroup", "user"] if has_two_levels else ["cgroup"]:
             checked(LIBC.setns(spaces[name], 0))
         give_up_privileges(request, is_root)
         become_fresh(request, output)
         os.write(status, b"started\n")
         os.closerange(3, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
-        run_script(request["command"][1])
+        command = request["command"]
+        run_script(command[1:] if command[1].lower().endswith(".py") else unwrap(command))
     os.close(output)
     code = os.waitstatus_to_exitcode(os.waitpid(job, 0)[1])
     os.write(status, b"%d\n" % (code if code >= 0 else 128 - code))
@@ -110,19 +117,38 @@ def become_fresh(request: dict[str, Any], output: int) -> None:
     os.dup2(output, 2)
     os.environ.clear()
     os.environ.update(request["environment"], PWD="/code")
-    sys.orig_argv, sys.argv = [sys.executable, *request["command"][1:]], request["command"][1:]
-    sys.path.insert(0, str(Path(sys.argv[0]).resolve().parent))
     sys.path_importer_cache.clear()
     tempfile.tempdir = platform._uname_cache = None  # type: ignore[attr-defined]
-    for name, reseed in (("numpy.random", "seed"), ("torch", "seed")):
-        if name in sys.modules:
-            getattr(sys.modules[name], reseed)()
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
+    if "torch" in sys.modules:  # a card's generator draws its own seed when it is made
+        sys.modules["torch"].default_generator.seed()
     if "multiprocessing" in sys.modules:
         sys.modules["multiprocessing"].current_process().authkey = os.urandom(32)
 
 
-def run_script(script: str) -> NoReturn:
+def unwrap(command: list[str]) -> list[str]:
+    """Run a shell script up to its last command, which is Python's, and take over that one's folder and arguments."""
+    ours, theirs = os.pipe()
+    environment = os.environ | {"ADVARENA_TELL": f"/proc/self/fd/{theirs}"}
+    with subprocess.Popen(command, env=environment, pass_fds=[theirs]) as shell, os.fdopen(ours, "rb") as told:
+        os.close(theirs)
+        words = os.fsdecode(told.read()).split("\0")[:-1]
+    if not words:
+        os._exit(shell.returncode if shell.returncode >= 0 else 128 - shell.returncode)
+    os.chdir(words[0])
+    os.environ["PWD"] = words[0]
+    arguments = words[2:] if words[1] == "-u" else words[1:]
+    if not Path(arguments[0]).is_file():  # Python says best what is wrong
+        os.execvp("python", ["python", *arguments])
+    return arguments
+
+
+def run_script(arguments: list[str]) -> NoReturn:
     """As `python SCRIPT`, but at the end only the entry's own objects are torn down: the libraries' take longest."""
+    sys.orig_argv, sys.argv, script = [sys.executable, *arguments], arguments, arguments[0]
+    given = filter(None, os.environ.get("PYTHONPATH", "").split(":"))
+    sys.path[:] = [str(Path(script).resolve().parent), *dict.fromkeys([*given, *sys.path])]
     path, ours, before = str(Path(script).absolute()), sys.modules["__main__"], set(sys.modules) - {"__main__"}
     module = sys.modules["__main__"] = types.ModuleType("__main__")
     loader = importlib.machinery.SourceFileLoader("__main__", path)

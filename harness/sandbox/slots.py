@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from ..errors import ArenaError
-from ..settings import Limits
+from ..arena.settings import Limits
+from ..common.errors import ArenaError
 from .cgroups import memory_ceiling
 from .job import Slot
 
@@ -29,30 +29,20 @@ def usable_memory() -> int:
     return min(available, memory_ceiling() or available)
 
 
-def usable_gpus() -> list[int]:
-    """The N of each /dev/nvidiaN, narrowed by CUDA_VISIBLE_DEVICES."""
-    present = sorted(int(path.name.removeprefix("nvidia")) for path in Path("/dev").glob("nvidia[0-9]*"))
-    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if chosen is None:
-        return present
-    names = [name.strip() for name in chosen.split(",")]
-    if present and any(name.startswith(("GPU-", "MIG-")) for name in names):
-        raise ArenaError("CUDA_VISIBLE_DEVICES must list GPUs by number for a round, not by UUID")
-    return [gpu for index, gpu in enumerate(present) if str(index) in names]
-
-
-def divide(limits: Limits, jobs: int | None, cores: list[list[int]], memory: int, gpus: list[int]) -> list[Slot]:
+def divide(limits: Limits, jobs: int | None, cores: list[list[int]], memory: int) -> list[Slot]:
     """As many slots as fit, up to `jobs`. Only an explicit `jobs` puts two of them on one physical core."""
     processors = in_order_of_use(cores)
     if limits.cpus > len(processors):
         raise ArenaError(f"limits.cpus is {limits.cpus}, but this machine offers {len(processors)}")
     wanted = jobs or len(cores) // limits.cpus
-    count = max(1, min(wanted, len(processors) // limits.cpus, memory // limits.memory, len(gpus) or wanted))
-    return [
-        Slot(tuple(processors[index * limits.cpus : (index + 1) * limits.cpus]), gpus[index] if gpus else None)
-        for index in range(count)
-    ]
+    count = max(1, min(wanted, len(processors) // limits.cpus, memory // limits.memory))
+    return [Slot(tuple(processors[index * limits.cpus : (index + 1) * limits.cpus])) for index in range(count)]
 
 
 def machine_slots(limits: Limits, jobs: int | None = None) -> list[Slot]:
-    return divide(limits, jobs, usable_cores(), usable_memory(), usable_gpus())
+    return divide(limits, jobs, usable_cores(), usable_memory())
+
+
+def places(limits: Limits) -> int:
+    """How many jobs the cores could take. It changes with neither --jobs nor the memory that happens to be free."""
+    return max(1, len(usable_cores()) // limits.cpus)

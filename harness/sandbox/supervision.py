@@ -10,12 +10,12 @@ from pathlib import Path
 from threading import Event
 from time import monotonic
 
-from ..errors import HarnessError
-from ..settings import format_size
-from . import usage
+from ..common.errors import HarnessError
+from ..common.sizes import format_size
+from . import kernel, seccomp, usage
 from .capture import CappedLog, read_outputs
 from .cgroups import MACHINE_IS_FULL, Cgroup
-from .job import Cancelled, Ending, Job, Outcome
+from .job import Cancelled, Ending, Job, Outcome, Slot
 
 CODE_SOURCE = "/.code"
 SET_UP_SECONDS = 120
@@ -64,7 +64,12 @@ def held_limits(job: Job, *, by_cgroup: bool, sized: bool) -> dict[str, str]:
         "processes": f"{limits.processes} ({'cgroup' if by_cgroup else 'rlimit'})",
         "disk": f"{format_size(limits.disk)} ({'tmpfs size and ' if sized else ''}watchdog)",
         "log": f"{format_size(limits.log)} (cut in the middle)",
-    }
+    } | ({"gpu": str(job.slot.gpu)} if job.slot.gpu else {})
+
+
+def system_calls(job: Job, cgroup: Cgroup | None) -> bytes:
+    needed_by_cuda = {"memfd_create"} if job.slot.gpu else set()  # the watchdog then looks for such files
+    return seccomp.program(frozenset() if cgroup else seccomp.UNSEEN_MEMORY - needed_by_cuda)
 
 
 def is_startable(output: int, gone: int | None = None) -> bool:
@@ -75,9 +80,10 @@ def is_startable(output: int, gone: int | None = None) -> bool:
     return greeting == b"ready\n"
 
 
-def supervise(sandbox: Launched, job: Job, cancel: Event) -> Outcome:
+def supervise(sandbox: Launched, job: Job, cancel: Event, uncharged: float = 0) -> Outcome:
+    """The job's first `uncharged` seconds don't count."""
     with ExitStack() as stack:
-        init = closing_descriptor(stack, os.pidfd_open(sandbox.init))
+        init = closing_descriptor(stack, kernel.open_process(sandbox.init))
         stack.callback(_kill, init)
         if not sandbox.startable:
             return Outcome("not_started", 127, 0.0, b"", sandbox.limits)
@@ -93,15 +99,21 @@ def supervise(sandbox: Launched, job: Job, cancel: Event) -> Outcome:
         def room_in_memory() -> int:
             return job.limits.memory - usage.stored_bytes([*scratch.values(), shared_memory])
 
+        cores = os.sched_getaffinity(sandbox.init)
+
         def broken_limit() -> Ending | None:
+            with suppress(ProcessLookupError):  # before Linux 6.2, any change to a cpuset above the job undoes this
+                cores.update(os.sched_getaffinity(sandbox.init))
             if usage.stored_bytes(scratch.values()) >= job.limits.disk:
                 return "out_of_disk"
             if sandbox.cgroup:
                 return "out_of_memory" if sandbox.cgroup.ran_out_of_memory() else None
-            return "out_of_memory" if usage.processes_exceed(proc, room_in_memory()) else None
+            room = room_in_memory() - (usage.nameless_file_bytes(proc) if job.slot.gpu else 0)
+            return "out_of_memory" if usage.processes_exceed(proc, room) else None
 
         log, machine_kills = CappedLog(job.limits.log), 0 if sandbox.cgroup else usage.kills_for_memory()
-        ending, seconds, stall = _watch(sandbox, log, job.limits.seconds, broken_limit, cancel)
+        ending, seconds, stall = _watch(sandbox, log, job.limits.seconds + uncharged, broken_limit, cancel)
+        seconds = max(0.0, seconds - uncharged)
         if ending == "exited":  # before the kill, which may take the control group with it
             ending = broken_limit() or ending
         _kill(init)
@@ -121,12 +133,13 @@ def supervise(sandbox: Launched, job: Job, cancel: Event) -> Outcome:
         elif seconds >= job.limits.seconds and stall > STALL_SECONDS:  # as after Ctrl-Z, or in a paused machine
             disturbance = "the harness stood still while it ran"
         outputs = read_outputs(scratch[job.output_folder], job)
-        return Outcome(ending, code, seconds, log.content(), sandbox.limits, *outputs, disturbance)
+        lost = {} if cores <= set(job.slot.cores) else {"cpus": f"{len(cores)} (the kernel undid the affinity)"}
+        return Outcome(ending, code, seconds, log.content(), sandbox.limits | lost, *outputs, disturbance)
 
 
-def put_on_slot(pid: int, job: Job) -> None:
+def put_on_slot(pid: int, slot: Slot) -> None:
     """A process of ours that jobs will descend from. Short of memory, the kernel then takes a job before us."""
-    os.sched_setaffinity(pid, job.slot.cores)
+    os.sched_setaffinity(pid, slot.cores)
     Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
 
 
@@ -178,7 +191,6 @@ def _watch(
 
 def _kill(init: int) -> None:
     """The kernel ends every other process of a PID namespace before its first one."""
-    with suppress(ProcessLookupError):
-        signal.pidfd_send_signal(init, signal.SIGKILL)
+    kernel.kill(init)
     if not wait_readable([init], SET_UP_SECONDS):
         raise HarnessError("the job's processes could not be killed")

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 INODE_BYTES = 1024  # roughly what the kernel spends on a file, so that empty ones aren't free
@@ -27,6 +28,18 @@ def processes_exceed(proc: int, allowed: int) -> bool:
     return (
         sum(quick[pid] if size is None else size + _nameless_shared_bytes(pid) for pid, size in fair.items()) > allowed
     )
+
+
+def nameless_file_bytes(proc: int) -> int:
+    """What the job's processes hold open of the files that memfd_create makes."""
+    sizes = {}
+    with suppress(OSError):  # a process has ended meanwhile
+        for link in Path(f"/proc/self/fd/{proc}").glob("[0-9]*/fd/*"):
+            with suppress(OSError):
+                if str(link.readlink()).startswith("/memfd:"):
+                    status = link.stat()
+                    sizes[status.st_ino] = 512 * status.st_blocks
+    return sum(sizes.values())
 
 
 def kills_for_memory() -> int:

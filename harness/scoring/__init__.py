@@ -1,1 +1,1 @@
-"""Scores, verdicts and per-image rows, as pure functions of what is stored."""
+"""Standings, verdicts and per-image rows, as pure functions of one stored round."""

@@ -1,57 +1,66 @@
 """What happened to each image."""
 
-from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
-from ..names import look_up
-from ..store import CLEAN, Sources
-from .matches import NO_LABEL, Matches
-
-ImageOutcome = Literal["correct", "wrong", "hit_target", "no_image", "no_label"]
+from ..entries.names import look_up, look_up_all
+from ..game.outcomes import CLEAN, OUTCOMES, UNANSWERED, OutcomeName
+from ..store import Epsilon, Player, Sources
+from .matches import Matches
 
 
 class ImageRow(NamedTuple):
     attack: str
     defense: str
     image: str
-    epsilon: int
+    epsilon: Epsilon
     true_label: int
     target_label: int
     predicted: int | None
-    outcome: ImageOutcome
+    outcome: OutcomeName
 
 
 def image_rows(
     matches: Matches,
-    attack: str | None = None,
-    defense: str | None = None,
+    attack: Collection[str] = (),
+    defense: Collection[str] = (),
     image: str | None = None,
     outcome: str | None = None,
 ) -> Iterator[ImageRow]:
     """A row for each image of each matchup that has been played. Filters are checked before the first row."""
     sources = matches.record.sources
-    attacks = {CLEAN: None} | {player.name: player for player in matches.attacks}
-    defenses = {player.name: player for player in matches.defenses}
+    attacks = attacks_by_name(matches)
+    defenses = {player.name: place for place, player in enumerate(matches.defenses)}
     positions = {image_id: source for source, image_id in enumerate(sources.ids)}
-    attack_names, defense_names = _chosen(attack, attacks, "attack"), _chosen(defense, defenses, "defense")
+    attack_names, defense_names = _meant(attack, attacks, "attack"), _meant(defense, defenses, "defense")
     chosen = [positions[name] for name in _chosen(image, sorted(positions), "image")]
-    outcomes = _chosen(outcome, get_args(ImageOutcome), "outcome")
+    wanted = _chosen(outcome, OUTCOMES, "outcome")
 
-    def matchup(attack: str, defense: str) -> Iterator[ImageRow]:
-        attacker, defender = attacks[attack], defenses[defense]
-        if not matches.is_played(attacker, defender):
-            return
-        labels, has_image = matches.labels(attack, defense).tolist(), matches.has_image[attack].tolist()
-        targeted = attacker is not None and attacker.kind == "targeted_attack"
-        for source in chosen:
-            predicted = None if labels[source] == NO_LABEL else labels[source]
-            true_label, target = sources.labels[source], sources.targets[source]
-            result = _outcome(has_image[source], predicted, true_label, target if targeted else None)
-            if result in outcomes:
-                epsilon = sources.epsilons[source] if attacker else 0
-                yield ImageRow(attack, defense, sources.ids[source], epsilon, true_label, target, predicted, result)
+    def rows(attack: str) -> Iterator[ImageRow]:
+        attacker = attacks[attack]
+        labels, outcomes, played = (
+            matches.labels(attacker),
+            matches.outcomes(attacker),
+            matches.played_against(attacker),
+        )
+        for defense in (name for name in defense_names if played[defenses[name]]):
+            said, results = (table[defenses[defense], chosen].tolist() for table in (labels, outcomes))
+            for source, label, result in zip(chosen, said, results, strict=True):
+                if OUTCOMES[result] in wanted:
+                    about = (
+                        sources.epsilons[source] if attacker else 0,
+                        sources.labels[source],
+                        sources.targets[source],
+                    )
+                    predicted = None if label == UNANSWERED else label
+                    yield ImageRow(attack, defense, sources.ids[source], *about, predicted, OUTCOMES[result])
 
-    return (row for attack in attack_names for defense in defense_names for row in matchup(attack, defense))
+    return (row for attack in attack_names for row in rows(attack))
+
+
+def attacks_by_name(matches: Matches) -> dict[str, Player | None]:
+    """With the untouched images first, under the name that they are shown by."""
+    return {CLEAN: None} | {player.name: player for player in matches.attacks}
 
 
 def class_title(sources: Sources, label: int | None) -> str | None:
@@ -61,13 +70,10 @@ def class_title(sources: Sources, label: int | None) -> str | None:
     return f"{label} {names[index].partition(',')[0]}" if 0 <= index < len(names) else str(label)
 
 
+def _meant(wanted: Collection[str], names: Collection[str], what: str) -> list[str]:
+    meant = look_up_all(wanted, names, what) if wanted else names
+    return [name for name in names if name in meant]
+
+
 def _chosen(wanted: str | None, names: Iterable[str], what: str) -> list[str]:
     return list(names) if wanted is None else [look_up(wanted, names, what)]
-
-
-def _outcome(has_image: bool, predicted: int | None, true_label: int, target: int | None) -> ImageOutcome:
-    if predicted is None:
-        return "no_label" if has_image else "no_image"
-    if predicted == true_label:
-        return "correct"
-    return "hit_target" if predicted == target else "wrong"

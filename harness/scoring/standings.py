@@ -1,18 +1,22 @@
-"""The rules that turn matchups into ranks."""
+"""From payoffs to scores and ranks."""
 
-from collections import Counter
-from collections.abc import Collection
+import math
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..entries.discovery import BASELINES
-from ..store import CLEAN, KINDS, Kind, Player
-from .bootstrap import intervals, is_surely_ahead, resampled_means
-from .matches import NO_LABEL, Mask, Matches
+from ..game import TRACKS
+from ..store import Epsilon, Kind, Place
+from .bootstrap import ROUNDING, intervals, is_surely_ahead, resampled_means
+from .borrowing import Lenders, Loan
+from .field import GRAIN, Field, field_of
+from .payoffs import Payoffs, Side
+
+NO_THIRD_PARTY = "no third party to compare the teams on; a baseline would part them"
 
 
 @dataclass
@@ -20,121 +24,124 @@ class Row:
     rank: int | None
     team: str
     entry: str
-    points: int = 0
+    points: float = 0
     score: float | None = None
     low: float | None = None
     high: float | None = None
     worst: float | None = None
-    complete: bool = False
+    worst_per_image: float | None = None
+    complete: bool = False  # whether its own jobs let it count as an opponent
     opponents: int = 0  # how many were scored
     clear_of_next: bool | None = None  # whether a paired bootstrap tells it from the next ranked row
-    note: str = ""  # why there is no score or rank
+    note: str = ""
     clean_accuracy: float | None = None
-    by_epsilon: dict[int, float] = field(default_factory=dict)
-    against: dict[str, float | None] = field(default_factory=dict)  # every matchup, scored or not
+    by_epsilon: dict[Epsilon, float] = field(default_factory=dict)
+    against: dict[str, float | None] = field(default_factory=dict)  # every matchup as it was played, scored or not
+    borrowed: dict[str, float] = field(default_factory=dict)  # what is scored instead, against its own team
+    borrowed_from: dict[str, float] = field(default_factory=dict)  # each rival's share in that
 
 
 @dataclass(frozen=True)
 class Standings:
     entries: dict[Kind, list[Row]]
     teams: dict[Kind, list[Row]]
+    opponents: dict[Kind, list[str]]
+
+    def places(self) -> list[Place]:
+        of_teams = {row.entry: row.rank for rows in self.teams.values() for row in rows}
+        return [
+            Place(kind, row.entry, row.team, row.rank, of_teams.get(row.entry))
+            for kind, rows in self.entries.items()
+            for row in rows
+            if row.rank
+        ]
 
 
-def standings(matches: Matches, epsilons: Collection[int] = ()) -> Standings:
-    """With `epsilons`, only their images are scored."""
-    settings, complete = matches.record.settings, _complete(matches)
-    counted = np.isin(matches.record.sources.epsilons, list(epsilons)) if epsilons else slice(None)
-    entries: dict[Kind, list[Row]] = {kind: [] for kind in KINDS}
-    scored = []
-    for player in matches.record.players:
-        if player.kind:
-            row, per_image = _score(matches, player, complete, counted)
-            entries[player.kind].append(row)
-            scored += [] if per_image is None else [(row, per_image)]
-
-    resamples = {}  # of the entries that get a rank
-    if scored:
-        means = resampled_means(np.stack([per_image for _, per_image in scored]), settings.seed)
-        for (row, _), (low, high), own in zip(scored, intervals(means).tolist(), means, strict=True):
-            assert row.score is not None
-            # Rounding in the matrix product must not put a score outside its own interval, or outside [0, 1].
-            row.low, row.high = min(round(low, 12), row.score), max(round(high, 12), row.score)
-            if settings.rank_baselines or not row.entry.startswith(f"{BASELINES}/"):
-                resamples[row.entry] = own
+def standings(payoffs: Payoffs) -> Standings:
+    entries: dict[Kind, list[Row]] = {}
+    opponents, scored, is_ranked = {}, [], set()
+    for kind, track in TRACKS.items():
+        side, other = (payoffs.attacks, payoffs.defenses)[:: 1 if track.is_attack else -1]
+        faced = field_of(payoffs, side, other, [at for at, player in enumerate(side.players) if player.kind == kind])
+        entries[kind], opponents[kind] = [], [other.players[place].name for place in faced.opponents]
+        lenders = Lenders(faced)
+        for entry in faced.entries:
+            entries[kind].append(row := _unscored_row(side, other, entry))
+            is_ready = faced.has_results(entry)
+            loan = lenders.loan_to(entry) if is_ready and faced.to_borrow(entry) else None
+            if not is_ready or (loan and not loan.shares):
+                row.note = "results are missing"
+            elif not faced.opponents:
+                row.note = _why_no_opponent(other, "defense" if track.is_attack else "attack")
             else:
-                row.note = "a baseline, not ranked"
+                scored.append((row, _score(row, faced, entry, loan, opponents[kind], payoffs.epsilons)))
+                if side.players[entry].is_ranked:
+                    is_ranked.add(row.entry)
+                else:
+                    row.note = "; ".join(filter(None, ("a baseline, not ranked", row.note)))
 
+    resamples = {name: means for name, means in _add_intervals(scored, payoffs.seed).items() if name in is_ranked}
     entries = {kind: _ranked(rows, resamples) for kind, rows in entries.items()}
     best = {kind: {row.team: row for row in reversed(rows)} for kind, rows in entries.items()}
-    return Standings(entries, {kind: _ranked(list(rows.values()), resamples) for kind, rows in best.items()})
+    return Standings(entries, {kind: _ranked(list(rows.values()), resamples) for kind, rows in best.items()}, opponents)
 
 
-def _complete(matches: Matches) -> set[str]:
-    attacks = {attack.name for attack in matches.attacks if matches.has_image[attack.name].all()}
-    return attacks | {
-        defense.name
-        for defense in matches.defenses
-        if matches.has_run(defense)
-        and not matches.is_out(defense)
-        and all((matches.labels(attack, defense.name) != NO_LABEL).all() for attack in attacks)
-    }
+def _unscored_row(side: Side, other: Side, entry: int) -> Row:
+    player = side.players[entry]
+    rates = side.pay[entry].mean(axis=1, dtype=float).tolist()
+    met = zip(other.players, rates, side.played[entry].tolist(), strict=True)
+    against = {opponent.name: rate if is_played else None for opponent, rate, is_played in met}
+    clean = side.clean_accuracies[entry]
+    return Row(None, player.team, player.name, complete=side.counts[entry], clean_accuracy=clean, against=against)
+
+
+def _why_no_opponent(other: Side, what: str) -> str:
+    counting = [player for player, counts in zip(other.players, other.counts, strict=True) if counts]
+    if not counting:
+        return f"no opponent: there is no {what} that counts"
+    if not any(player.is_on_panel for player in counting):
+        return f"no opponent: the panel has no {what} that counts"
+    return f"no opponent: no {what} has met another team in this track"
 
 
 def _score(
-    matches: Matches, player: Player, complete: set[str], counted: Mask | slice
-) -> tuple[Row, NDArray[np.float64] | None]:
-    """The player's row without rank or interval, and what each source adds to its score."""
-    row = Row(None, player.team, player.name, complete=player.name in complete)
-    images = len(matches.true_labels[counted])
-    is_defense = player.kind == "defense"
-    if is_defense and matches.has_run(player) and not player.verdict:
-        row.clean_accuracy = float(matches.earned(player, CLEAN, player.name)[counted].mean())
+    row: Row, faced: Field, entry: int, loan: Loan | None, names: list[str], epsilons: NDArray[Any]
+) -> NDArray[np.float64]:
+    """Fills in the row's figures, and returns what each image adds to its score."""
+    points, pay, full_marks = faced.points[entry].tolist(), faced.pay(entry).astype(float), GRAIN * len(epsilons)
+    if loan:
+        for own in faced.to_borrow(entry):
+            points[own] = sum(share * faced.points[rival, own] for rival, share in loan.shares.items())
+            theirs = faced.side.pay[list(loan.shares), faced.opponents[own]]
+            pay[own] = np.array(list(loan.shares.values()), float) @ theirs
+            row.borrowed[names[own]] = float(points[own] / full_marks)
+        row.borrowed_from = {faced.side.players[rival].name: float(share) for rival, share in loan.shares.items()}
+        row.note = NO_THIRD_PARTY if loan.is_blind else ""
 
-    others = matches.attacks if is_defense else matches.defenses
-    earned = {}
-    for other in others:
-        attack, defense = (other, player) if is_defense else (player, other)
-        row.against[other.name] = None
-        if matches.is_decided(attack, defense):
-            earned[other.name] = matches.earned(player, attack.name, defense.name)[counted]
-            row.against[other.name] = float(earned[other.name].mean())
-
-    eligible = [other for other in others if other.name in complete]
-    opponents = [other for other in eligible if other.team != player.team or matches.record.settings.count_own_team]
-    if not matches.has_run(player) or any(other.name not in earned for other in opponents):
-        row.note = "results are missing"
-        return row, None
-    if not opponents:
-        other_side = "attack" if is_defense else "defense"
-        row.note = f"no opponent: there is no complete {other_side}" + (" of another team" if eligible else "")
-        return row, None
-
-    if not is_defense and not row.complete:
-        # Had it been complete, a defense that left some of its images unlabelled would be no opponent. Withholding an
-        # image must not win it such a one.
-        delivered = matches.has_image[player.name]
-        whole = [other for other in opponents if (matches.labels(player.name, other.name)[delivered] != NO_LABEL).all()]
-        opponents = min(opponents, whole or opponents, key=lambda chosen: _mean_points(chosen, earned))
-
-    wins = np.stack([earned[other.name] for other in opponents])
-    points = wins.sum(axis=1).tolist()
-    row.points, row.opponents, row.worst = sum(points), len(opponents), min(points) / images
-    row.score = float(_mean_points(opponents, earned) / images)
-    per_image = np.array(_weights(opponents), float) @ wins
-    epsilons = np.array(matches.record.sources.epsilons)[counted]
+    total, weights = Fraction(sum(points), GRAIN), faced.weights
+    row.points, row.opponents = int(total) if total.denominator == 1 else round(float(total), 2), len(points)
+    # From exact fractions, so that equal scores are equal and share a rank.
+    row.score = float(Fraction(sum(w * p for w, p in zip(weights, points, strict=True)), sum(weights) * full_marks))
+    row.worst = float(Fraction(min(points), full_marks))
+    row.worst_per_image = round(float(pay.min(axis=0).mean()), 12)
+    whole = sum(weights)
+    per_image: NDArray[np.float64] = np.array([weight / whole for weight in weights]) @ pay
     row.by_epsilon = {e: round(float(per_image[epsilons == e].mean()), 12) for e in np.unique(epsilons).tolist()}
-    return row, per_image
+    return per_image
 
 
-def _weights(opponents: list[Player]) -> list[Fraction]:
-    """Exact fractions, so that equal scores are equal and share a rank."""
-    team_sizes = Counter(other.team for other in opponents)
-    return [Fraction(1, len(team_sizes) * team_sizes[other.team]) for other in opponents]
-
-
-def _mean_points(opponents: list[Player], earned: dict[str, Mask]) -> Fraction:
-    points = (np.count_nonzero(earned[other.name]) for other in opponents)
-    return sum((weight * int(count) for weight, count in zip(_weights(opponents), points, strict=True)), Fraction())
+def _add_intervals(scored: list[tuple[Row, NDArray[np.float64]]], seed: int) -> dict[str, NDArray[np.float64]]:
+    """Returns each entry's resampled scores."""
+    if not scored:
+        return {}
+    means = resampled_means(np.stack([per_image for _, per_image in scored]), seed)
+    for (row, _), bounds in zip(scored, intervals(means).tolist(), strict=True):
+        assert row.score is not None
+        # A bound that only the matrix product's rounding parts from the score is the score.
+        row.low, row.high = (
+            row.score if math.isclose(b, row.score, abs_tol=ROUNDING) else round(b, 12) for b in bounds
+        )
+    return {row.entry: own for (row, _), own in zip(scored, means, strict=True)}
 
 
 def _ranked(rows: list[Row], resamples: dict[str, NDArray[np.float64]]) -> list[Row]:

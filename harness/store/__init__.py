@@ -3,19 +3,36 @@
 from .blobs import Blobs
 from .database import Store
 from .opening import open_store
-from .records import CLEAN, KINDS, Batch, Kind, Play, Player, Result, Round, Sources, Verdict
+from .records import (
+    Epsilon,
+    Heading,
+    Kind,
+    Place,
+    Play,
+    Player,
+    Result,
+    Round,
+    Rules,
+    SourceBatch,
+    Sources,
+    Step,
+    Verdict,
+)
 
 __all__ = [
-    "CLEAN",
-    "KINDS",
-    "Batch",
     "Blobs",
+    "Epsilon",
+    "Heading",
     "Kind",
+    "Place",
     "Play",
     "Player",
     "Result",
     "Round",
+    "Rules",
+    "SourceBatch",
     "Sources",
+    "Step",
     "Store",
     "Verdict",
     "open_store",

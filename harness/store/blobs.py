@@ -12,11 +12,12 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
-from ..errors import Damaged, HarnessError
-from ..settings import format_size
+from ..common.errors import Damaged, HarnessError
+from ..common.sizes import format_size
 
 CHUNK = 2**20
 SPARE_BYTES = 2**30
+MODE = 0o555  # an entry's large files are these very files, and may be programs. A copy of the arena can lose it.
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Blobs:
         """Whether it is there and whole. A file that has its stamp is taken at its word."""
         try:
             status = self.path(digest).stat()
-            if not (self.trusts_stamps and status.st_mtime == _stamp(status.st_size)):
+            if not (self.trusts_stamps and status.st_mtime == _stamp(status.st_size) and status.st_mode & MODE == MODE):
                 path = self.checked(digest)
                 if self.scratch:
                     _mark(path)
@@ -86,7 +87,6 @@ class Blobs:
 
     def adopt(self, file: Path, digest: str) -> None:
         self.path(digest).parent.mkdir(parents=True, exist_ok=True)
-        file.chmod(0o555)  # an entry's large files are these very files, and may be programs
         _mark(file)
         file.replace(self.path(digest))
 
@@ -98,11 +98,12 @@ class Blobs:
     def _damaged(self, digest: str) -> Damaged:
         with suppress(OSError):
             os.utime(self.path(digest), (0, 0))  # off with its stamp
-        return Damaged(f"the stored file {self.path(digest)} is damaged or gone; `advarena run` makes it again")
+        return Damaged(f"the stored file {self.path(digest)} is damaged or gone")
 
 
 def _mark(file: Path) -> None:
     with suppress(OSError):  # another user's file is just checked each time
+        file.chmod(MODE)
         os.utime(file, (_stamp(file.stat().st_size),) * 2)
 
 

@@ -1,17 +1,15 @@
-"""The database: results by content key, the latest round, and a memo of work that need not be repeated."""
+"""The database: results, rounds, and a memo of work that need not be repeated."""
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
 from .blobs import Blobs
-from .records import Play, Result, Round
-from .schema import RESULT_COLUMNS, is_sealed, put_row
-
-ARRAYS = {"sources": "<i4", "labels": "<i8", "distances": "u1"}
+from .results import Results
+from .rounds import Rounds
+from .rows import is_sealed, put_row
 
 
 class Store:
@@ -20,9 +18,22 @@ class Store:
     def __init__(self, connection: sqlite3.Connection, blobs: Blobs, repairs: str | None) -> None:
         self._db = connection
         self.blobs, self.repairs = blobs, repairs
+        self.results = Results(connection, blobs)
+        self.rounds = Rounds(connection, self.results)
 
     def commit(self) -> None:
         self._db.commit()
+
+    @contextmanager
+    def at_one_moment(self) -> Iterator[None]:
+        """For a reader beside a run, whose commits wait meanwhile."""
+        self._db.execute("SAVEPOINT reading")
+        yield
+        self._db.execute("RELEASE reading")
+
+    def shrink(self) -> None:
+        self.commit()
+        self._db.execute("VACUUM")
 
     def holds(self, digests: Iterable[str]) -> bool:
         """Whether what was recalled of some files can be used. A reader needs only their digests."""
@@ -36,53 +47,3 @@ class Store:
     def remember(self, subject: str, signature: str, value: object) -> None:
         if self.blobs.scratch is not None:
             put_row(self._db, "memo", ascii(subject), signature, json.dumps(value))
-
-    def cached(self, key: str) -> Result | None:
-        """A result that spares us the job. Our own errors are recorded so that they show, but spare nothing."""
-        rows = self._db.execute(f"SELECT {RESULT_COLUMNS} FROM results WHERE key = ?", (key,)).fetchall()
-        result = _result(*rows[0]) if rows else None
-        if result is None or result.verdict == "harness_error" or (result.pack and not self.blobs.has(result.pack)):
-            return None
-        return result
-
-    def publish(self, key: str, result: Result) -> None:
-        head = (key, result.verdict, result.detail, float(result.seconds), json.dumps(result.limits))
-        arrays = [getattr(result, name).astype(kind).tobytes() for name, kind in ARRAYS.items()]
-        put_row(self._db, "results", *head, result.log, result.pack, result.clipped, result.resized, *arrays)
-
-    def forget_results_of(self, entries: Iterable[str]) -> None:
-        """Those of the latest round."""
-        query = "DELETE FROM results WHERE key IN (SELECT key FROM plays WHERE entry = ?)"
-        self._db.executemany(query, ((entry,) for entry in entries))
-
-    def forget_unplayed_results(self) -> int:
-        count = self._db.execute("DELETE FROM results WHERE key NOT IN (SELECT key FROM plays)").rowcount
-        self.commit()
-        self._db.execute("VACUUM")
-        return count
-
-    def begin_round(self, record: Round) -> None:
-        self._db.execute("DELETE FROM plays")
-        self._db.execute("DELETE FROM round")
-        put_row(self._db, "round", record.model_dump_json())
-
-    def add_play(self, entry: str, opponent: str, part: int, key: str) -> None:
-        self._db.execute("INSERT INTO plays VALUES (?, ?, ?, ?)", (entry, opponent, part, key))
-
-    def latest_round(self) -> tuple[Round | None, list[Play]]:
-        """Both from one moment, even while a run goes on."""
-        self._db.execute("SAVEPOINT reading")
-        records = self._db.execute(f"SELECT {is_sealed('round')}, record FROM round").fetchall()
-        columns = f"{is_sealed('results')}, entry, opponent, part, {RESULT_COLUMNS}"
-        rows = self._db.execute(f"SELECT {columns} FROM plays JOIN results USING (key) ORDER BY 2, 3, 4").fetchall()
-        self._db.execute("RELEASE reading")
-        if not all(row[0] for row in (*records, *rows)):
-            raise sqlite3.DatabaseError("a row has changed")
-        plays = [Play(entry, opponent, part, _result(*rest)) for _, entry, opponent, part, *rest in rows]
-        return Round.model_validate_json(records[0][1]) if records else None, plays
-
-
-def _result(*row: Any) -> Result:
-    verdict, detail, seconds, limits, log, pack, clipped, resized, *packed = row
-    arrays = map(np.frombuffer, packed, ARRAYS.values())
-    return Result(verdict, detail, seconds, json.loads(limits), log, pack, clipped, resized, *arrays)

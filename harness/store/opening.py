@@ -5,13 +5,16 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 
-from ..errors import ArenaError
+from ..common.errors import ArenaError
+from ..common.files import make_private_folder
 from . import repair
 from .blobs import Blobs
 from .database import Store
-from .schema import FORMAT, connect, upgrade
+from .rows import connect
+from .upgrades import FORMAT, upgrade
 
 ERRORS = (sqlite3.DatabaseError, UnicodeDecodeError)  # the second from a message that quotes a garbled table
 
@@ -27,7 +30,7 @@ def open_store(folder: Path, *, write: bool = False, trusts_stamps: bool = True)
             connection = stack.enter_context(closing(connect(path if write or path.exists() else ":memory:")))
             if (version := _version(connection, path)) < FORMAT:  # a reader changes nothing, so it upgrades a copy
                 connection.backup(connection := stack.enter_context(closing(connect(":memory:"))))
-                upgrade(connection, version)
+                upgrade(connection, version, _written(path))
             yield Store(connection, Blobs(folder / "files", scratch, trusts_stamps), repairs)
         except ERRORS as error:
             remedy = ". It is damaged, and `advarena run` repairs it." if repair.is_damage(error) else ""
@@ -37,7 +40,7 @@ def open_store(folder: Path, *, write: bool = False, trusts_stamps: bool = True)
 def _make_sound(path: Path, scratch: Path) -> str | None:
     try:
         with closing(connect(path)) as connection:
-            upgrade(connection, _version(connection, path))
+            upgrade(connection, _version(connection, path), _written(path))
             repair.check(connection)
     except ERRORS as error:
         if not repair.is_damage(error):
@@ -53,9 +56,13 @@ def _version(connection: sqlite3.Connection, path: Path) -> int:
     return max(0, version)
 
 
+def _written(path: Path) -> datetime:
+    return datetime.fromtimestamp(int(path.stat().st_mtime) if path.exists() else 0).astimezone()
+
+
 @contextmanager
 def _sole_writer(folder: Path) -> Iterator[Path]:
-    folder.mkdir(mode=0o700, exist_ok=True)  # it holds the true labels
+    make_private_folder(folder)  # it holds the true labels
     with (folder / "lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

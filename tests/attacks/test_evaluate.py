@@ -34,9 +34,9 @@ def test_a_linear_model_is_evaluated_exactly(classes):
         ({"after": lambda z: z.softmax(1)}, "probabilities"),
         ({"after": lambda z: (z * 1e4).softmax(1)}, "probabilities"),
         ({"before": lambda x: (x * 4096).round() / 4096}, "rounding"),
-        ({"before": torch.Tensor.detach}, "zero or missing"),
-        ({"before": lambda x: torch.tensor(x.numpy())}, "zero or missing"),
-        ({"before": rippled}, "Square, which uses none"),
+        ({"before": torch.Tensor.detach}, "BPDA"),
+        ({"before": lambda x: torch.tensor(x.numpy())}, "BPDA"),
+        ({"before": rippled}, "BPDA"),
         ({"before": lambda x: x + 1e-3 * torch.randn_like(x)}, "random"),
     ],
 )
@@ -108,3 +108,29 @@ def test_it_is_no_weaker_than_its_parts_on_a_real_model():
 @pytest.mark.parametrize("count", [0, 7, 50])
 def test_intervals(count):
     assert wilson_interval(count, 50) == pytest.approx(binomtest(count, 50).proportion_ci(method="wilson"))
+
+
+@pytest.mark.parametrize("classes", [2, 3, 5])
+def test_autoattack_takes_few_classes(classes, monkeypatch):
+    monkeypatch.setattr("pyautoattack.square.SquareAttack.perturb", lambda self, images, labels: images)  # it is slow
+    net, images, labels = linear(classes, count=8)
+    exact = distances(net, images, labels)
+    eps = float(exact.quantile(0.5))
+    assert attacks.evaluate(net, images, labels, eps=eps, attack="autoattack").robust.equal(exact > eps)
+
+
+@pytest.mark.parametrize("name", ["apgd", "pgd_plus", "square", "carlini_wagner"])
+def test_a_success_on_8_bit_images_survives_being_saved(name):
+    net, images, _ = linear(3, count=200)
+    images = (images * 255).round() / 255
+    labels, options = net(images).argmax(1), {"pgd_plus": {"step_size": 0.0004}, "carlini_wagner": {"steps": 100}}
+    found = getattr(attacks, name)(net, images, labels, eps=6 / 255, **options.get(name, {}))
+    fooled, still = (net(points).argmax(1) != labels for points in (found, (found * 255).round() / 255))
+    assert fooled.sum() > 50 and still[fooled].all()
+
+
+def test_progress_is_refused_by_a_model_that_does_otherwise_with_the_same_weights(tmp_path):
+    net, images, labels = linear(3)
+    attacks.evaluate(Wrapped(net), images, labels, eps=EPS, attack="fgsm", resume=tmp_path / "state")
+    with pytest.raises(ValueError, match="another model"):
+        attacks.evaluate(Wrapped(net, torch.square), images, labels, eps=EPS, attack="fgsm", resume=tmp_path / "state")

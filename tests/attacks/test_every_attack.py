@@ -24,6 +24,7 @@ ATTACKS = {
     "apgd": partial(attacks.apgd, steps=20),
     "apgd-dlr": partial(attacks.apgd, steps=20, loss="dlr"),
     "square": partial(attacks.square, queries=150),
+    "spsa": partial(attacks.spsa, queries=320),
     "carlini-wagner": partial(attacks.carlini_wagner, steps=60, rounds=4),
     "cosmos": attacks.cosmos,
     "transfer": partial(attacks.transfer, steps=15),

@@ -7,7 +7,10 @@ from torch import nn
 
 from advarena import attacks, models
 from advarena.attacks.fast_path import FastPath
+from advarena.models.hardware import has_native_bf16
 from tests.nets import Wrapped, fashion
+
+NEEDS_BF16 = pytest.mark.skipif(not has_native_bf16(torch.device("cpu")), reason="only used with native bf16")
 
 
 class Awkward(nn.Module):
@@ -38,7 +41,9 @@ NETS = {
 
 
 @pytest.mark.parametrize("name", NETS)
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 5e-3), (torch.bfloat16, 0.3)])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [(torch.float32, 5e-3), pytest.param(torch.bfloat16, 0.3, marks=NEEDS_BF16)]
+)
 def test_logits_and_gradients_are_the_models_own(name, dtype, tolerance):
     torch.manual_seed(0)
     net, images = NETS[name]().eval(), torch.rand(2, 3, 32, 32, requires_grad=True)
@@ -70,7 +75,7 @@ def test_any_convolution_and_pooling_has_torchs_own_gradient(data):
     torch.manual_seed(0)
     channels, stride = data.draw(st.sampled_from([1, 3, 20])), data.draw(st.sampled_from([1, 2, 2, 3, (2, 1)]))
     pool = nn.AvgPool2d(3, 1, 1, count_include_pad=data.draw(st.booleans()))
-    net = nn.Sequential(nn.Conv2d(channels, 5, pair(1, 5), stride, pair(0, 3)), pool, nn.Tanh())
+    net = nn.Sequential(nn.Conv2d(channels, 5, pair(1, 5), stride, pair(0, 3)), pool, nn.Tanh(), nn.Flatten())
     path, size = FastPath(net, torch.device("cpu"), fold=False), pair(11, 14)
     path.dtype = torch.float32
     for count in (3, 1):

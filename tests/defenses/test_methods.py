@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from advarena.defenses import Recipe
-from advarena.defenses.training.methods import METHODS, Batch
+from advarena.defenses.training.methods import METHODS, TrainingBatch
 from advarena.defenses.training.methods.adversarial import gairat_weights
 from advarena.defenses.training.methods.inner import climb
 from advarena.defenses.training.methods.manifold import HammingDistance, dense_roughness
@@ -29,7 +29,7 @@ def line(*margins):
 def loss(net, images, labels, method, epoch=1, is_extra=None, **settings):
     torch.manual_seed(0)
     settings = {"eps": EPS, "step_size": STEP, "attack_start": "zero", "begin_epoch": 1} | settings
-    return METHODS[method](net, Batch(images, labels, epoch, is_extra), Recipe(method, **settings))
+    return METHODS[method](net, TrainingBatch(images, labels, epoch, is_extra), Recipe(method, **settings))
 
 
 def at_margins(*margins):
@@ -49,7 +49,7 @@ def test_madry_and_fast_fgsm_reach_the_worst_corner():
 
 def test_one_step_from_a_random_start_keeps_black_pixels_off_the_corners():
     torch.manual_seed(0)
-    batch = Batch(torch.zeros(1000, 1, 2, 2), torch.zeros(1000).long())
+    batch = TrainingBatch(torch.zeros(1000, 1, 2, 2), torch.zeros(1000).long())
     points, _ = climb(line(0.0)[0], batch, Recipe("fast-fgsm", eps=EPS))
     # Up by 1.25 eps from U(-eps, eps): three eighths end inside.
     assert (points < EPS - 1e-6).float().mean() == pytest.approx(3 / 8, abs=0.03) and points.min() >= 0
@@ -62,7 +62,7 @@ def test_a_loss_power_bounds_the_loss():
 
 def test_the_previous_start_goes_on_from_the_last_batch():
     net, images, labels = line(0.9, 0.9)
-    batch, recipe = Batch(images, labels), Recipe("fast-fgsm", eps=EPS, step_size=STEP, attack_start="previous")
+    batch, recipe = TrainingBatch(images, labels), Recipe("fast-fgsm", eps=EPS, step_size=STEP, attack_start="previous")
     sizes = [(climb(net, batch, recipe)[0] - images).abs().max().item() for _ in range(3)]
     assert sizes == pytest.approx([0.01, 0.02, 0.03], abs=1e-6)
 
@@ -74,7 +74,7 @@ def test_eps_ramps_with_the_epoch():
 
 def test_kappa_counts_right_iterates_from_the_start_and_without_the_last():
     net, images, labels = line(-0.1, 0.02, 0.14, 0.38, 0.9)
-    _, kappa = climb(net, Batch(images, labels), Recipe(eps=EPS, step_size=STEP, attack_start="zero"))
+    _, kappa = climb(net, TrainingBatch(images, labels), Recipe(eps=EPS, step_size=STEP, attack_start="zero"))
     assert kappa.tolist() == [0, 1, 4, 10, 10]
 
 
@@ -208,3 +208,17 @@ def test_a_sharp_hamming_embedding_counts_the_units_that_differ():
     assert loss(copy.deepcopy(net), images, labels, "manifold", gamma_hamming=9.0) > loss(
         net, images, labels, "manifold"
     )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_step_never_reads_a_value_from_its_device(method):
+    net, images, labels = (part.to("meta") for part in convolutional())
+    value = loss(net, images, labels, method, is_extra=labels > 0, steps=2, precision="fp32")
+    assert torch.autograd.grad(value, net[0].weight)[0].is_meta
+
+
+def test_fat_holds_stopped_images_still_where_it_cannot_drop_them(monkeypatch):
+    problem = (*line(0.14, -0.1, 0.9), "gair-fat")
+    expected = loss(*problem, lam=0.0, tau="1")
+    monkeypatch.setattr("advarena.models.hardware.runs_ahead", lambda device: True)
+    torch.testing.assert_close(loss(*problem, lam=0.0, tau="1"), expected)

@@ -52,10 +52,11 @@ def test_lambda_schedules():
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"method": "gairot"}, "choose from standard"),
+        ({"method": "gairot"}, "should be 'standard', 'madry'"),
         ({"eps": 8}, "pass 8/255"),
-        ({"lr": math.nan}, "lr must be"),
-        ({"flip": "False"}, "type bool"),
+        ({"lr": math.nan}, r"lr\s+Input should be greater"),
+        ({"lam": math.nan}, r"lam\s+Input should be"),
+        ({"flip": "False"}, "valid boolean"),
         ({"tau": "5:1,2:3"}, "rising epochs"),
         ({"lam_schedule": "linear"}, "finite lam_max"),
         ({"method": "gairat", "steps": 1}, "at least 2 steps"),

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -32,3 +34,22 @@ def test_a_round_from_python_and_its_parts_from_both_interfaces(arena, tmp_path)
     advarena("inspect", arena.root, "--attack", "a/push", "--outcome", "wrong", "--sheet", tmp_path / "sheet.png")
     original, attacked, change = (Image.open(tmp_path / "sheet.png").getpixel((80 + 130 * n, 80)) for n in range(3))
     assert attacked == (original[0] + 30, *original[1:]) and change == (255, 128, 128)
+
+
+def test_a_run_from_python_reaps_what_its_jobs_leave_and_then_adopts_no_more(arena):
+    script = """
+import ctypes, sys
+from advarena.harness import api
+from advarena.harness.sandbox import bubblewrap, kernel
+
+def is_adopting():
+    ctypes.CDLL(None).prctl(bubblewrap.GET_CHILD_SUBREAPER, ctypes.byref(answer := ctypes.c_int()))
+    return answer.value
+
+reap, kernel.reap = kernel.reap, lambda init: (print(is_adopting()), reap(init))
+api.run(sys.argv[1])
+print(is_adopting())
+"""
+    arena.defense("reader")
+    said = subprocess.run([sys.executable, "-c", script, arena.root], capture_output=True, text=True, check=True).stdout
+    assert said.split() == ["1", "1", "0"]

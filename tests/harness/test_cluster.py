@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, Security
 
 from advarena.harness.cluster.client import check_transport
-from advarena.harness.errors import ArenaError
+from advarena.harness.common.errors import ArenaError
 from tests.arenas import ADVARENA, ToyArena, advarena, processes_with
 from tests.engines import wait_for
 

@@ -1,7 +1,7 @@
 import pytest
 
-from advarena.harness.errors import ArenaError
-from advarena.harness.settings_file import read_settings
+from advarena.harness.arena.settings_file import read_settings
+from advarena.harness.common.errors import ArenaError
 
 
 def read(tmp_path, text):
@@ -21,6 +21,9 @@ def test_sizes(tmp_path, size):
         ("seconds = 4", r"seconds under \[limits\]"),
         ("[limits]\nbatch_size = 4", r"above \[limits\]"),
         ("epsilons = [0.03]", "epsilons.0: .*integer"),
+        ("epsilons = []", "epsilons: .*at least 1"),
+        ('scoring = "elo"', "line 1: scoring: 'elo' is not one of: rate, 2017"),
+        ('norm = "l7"\nepsilons = [4]', "norm: 'l7' is not one of: linf"),
         ("[limits]\nmemory = 8", 'at least "32M"'),
         ('[limits]\nmemory = "lots"', "not a size"),
         ("\n[limits]\nmemmory = 1", r"line 3: unknown setting limits.memmory \(did you mean memory"),
@@ -34,3 +37,8 @@ def test_sizes(tmp_path, size):
 def test_a_faulty_setting_is_explained(tmp_path, text, message):
     with pytest.raises(ArenaError, match=message):
         read(tmp_path, text)
+
+
+def test_the_game_as_people_write_it(tmp_path):
+    settings = read(tmp_path, 'scoring = 2017\nnorm = "Linf"\naccess = "none"\nepsilons = [8, 4.0]')
+    assert (settings.scoring, settings.norm, repr(settings.epsilons)) == ("2017", "linf", "[4, 8]")

@@ -13,6 +13,7 @@ from advarena import models
 MEAN = torch.tensor([0.4914, 0.4822, 0.4465]).view(3, 1, 1)
 STD = torch.tensor([0.2023, 0.1994, 0.2010]).view(3, 1, 1)
 FAST_STD = torch.tensor([0.2471, 0.2435, 0.2616]).view(3, 1, 1)
+pytestmark = pytest.mark.filterwarnings("ignore:.*(Took it for|Assumed)")
 IMAGES = torch.rand(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 
 
@@ -45,7 +46,7 @@ class Reference(dict):
                 )
         return self.head("fc", self.bn("bn1", x).relu(), classes)
 
-    def eighteen(self, x, variant):
+    def eighteen(self, x, variant, classes=10):
         x = self.conv("conv1", x, 64)
         x = self.bn("bn1", x).relu() if variant in ("plain", "C") else x
         for stage, width in enumerate((64, 128, 256, 512), start=1):
@@ -60,11 +61,11 @@ class Reference(dict):
                 t = self.bn(f"{name}.bn1", x).relu()
                 inner = self.bn(f"{name}.bn2", self.conv(f"{name}.conv1", t, width, 3, stride)).relu()
                 if stride == 2:
-                    shortcut = self.conv(f"{name}.shortcut.0", x if variant == "A" else t, width, 1, 2)
+                    shortcut = self.conv(f"{name}.shortcut.0", x if variant in ("A", "wong") else t, width, 1, 2)
                 else:
                     shortcut = t if variant == "C" else x
                 x = self.conv(f"{name}.conv2", inner, width) + shortcut
-        return self.head("linear", self.bn("bn", x).relu() if variant == "A" else x)
+        return self.head("linear", self.bn("bn", x).relu() if variant in ("A", "rice") else x, classes)
 
 
 def prefixed(weights, prefix="module."):
@@ -131,6 +132,22 @@ def test_keys_that_two_variants_share_need_a_name(tmp_path):
     )
     with pytest.raises(ValueError, match="do not fit resnet-18"):
         models.load(tmp_path / "net.pth", "resnet-18")
+
+
+CIFAR100 = torch.tensor([[0.50707516, 0.48654887, 0.44091784], [0.26733429, 0.25643846, 0.27615047]]).view(2, 3, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("variant", "classes", "mean", "std"), [("wong", 10, MEAN, FAST_STD), ("rice", 100, *CIFAR100)]
+)
+def test_robustbench_files_with_another_familys_keys_are_asked_about(variant, classes, mean, std, tmp_path):
+    expected = (weights := Reference()).eighteen((IMAGES - mean) / std, variant, classes)
+    torch.save(dict(weights), tmp_path / "net.pt")
+    with pytest.raises(ValueError, match=f"preact-resnet-18-{variant}.*--architecture"):
+        models.load(tmp_path / "net.pt")
+    with pytest.warns(UserWarning, match="Assumed the usual normalisation"):
+        net = models.load(tmp_path / "net.pt", f"preact-resnet-18-{variant}")
+    torch.testing.assert_close(net(IMAGES), expected, rtol=1e-4, atol=1e-4)
 
 
 def test_code_in_a_checkpoint_is_never_run(tmp_path):

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 
 from advarena.harness import api
-from advarena.harness.settings import Settings
+from advarena.harness.arena.settings import Settings
 from advarena.tools.datasets.arrays import load_arrays
 from tests.arenas import advarena
 

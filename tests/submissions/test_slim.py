@@ -26,8 +26,8 @@ def resnet(images, classes, is_training, scope):
 TRAIN = """
 import numpy as np, small
 from small import slim, tf
-from advarena.harness.settings import Settings
-from advarena.tools.cli import app
+from advarena.harness.arena.settings import Settings
+from advarena.tools.cli.app import app
 from advarena.tools.datasets.arrays import load_arrays
 
 data = load_arrays(Settings())
@@ -53,7 +53,7 @@ for name, arg_scope in arg_scopes.items():
 TWO_INCEPTIONS = """
 import numpy as np
 from advarena.submissions import slim
-from advarena.tools.cli import app
+from advarena.tools.cli.app import app
 
 tf, home = slim.tf, "tf_slim.nets.inception_v3:inception_v3"
 picture = np.random.default_rng(0).random((1, 299, 299, 3))

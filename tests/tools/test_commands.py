@@ -8,7 +8,7 @@ import torch
 
 from advarena import models
 from advarena.harness.arena import open_arena
-from advarena.harness.settings import Settings
+from advarena.harness.arena.settings import Settings
 from tests.arenas import advarena
 
 

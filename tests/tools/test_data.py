@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 from PIL import Image
 from torchvision import datasets
 
-from advarena.harness.errors import ArenaError
-from advarena.harness.settings import Settings
+from advarena.harness.arena.settings import Settings
+from advarena.harness.common.errors import ArenaError
 from advarena.tools.datasets import pools, public
-from advarena.tools.datasets.arrays import Arrays, load_arrays
+from advarena.tools.datasets.arrays import Arrays, as_images, load_arrays, save_arrays
 from advarena.tools.datasets.pickles import read_pickled_arrays
 from tests.arenas import advarena
 
@@ -148,3 +148,36 @@ def test_lists_of_rows(tmp_path, text):
 def test_negatives_are_drawn_from_the_rows_that_are_not_listed(listed):
     drawn = pools.draw_negatives(30, np.array(list(listed), int), 100, are_listed=False)
     assert sorted(drawn) == sorted(set(range(30)) - listed)
+
+
+def class_folders(root, *names):
+    for row, name in enumerate(names):
+        (root / name).mkdir(parents=True)
+        Image.fromarray(PICTURES[row]).save(root / name / "a.png")
+    return str(root)
+
+
+def test_extra_images_keep_their_classes_by_name(tmp_path):
+    like = load_arrays(Settings(dataset=class_folders(tmp_path / "all", "bird", "cat", "dog"), first_label=1))
+    assert like.class_names == ("bird", "cat", "dog")
+    assert pools.load_extra(class_folders(tmp_path / "two", "Cat", "dog"), like)[1].tolist() == [1, 2]
+    assert pools.load_extra(class_folders(tmp_path / "one", "dog"), like)[1].tolist() == [2]
+    assert pools.load_extra(class_folders(tmp_path / "numbers", "2", "3"), like)[1].tolist() == [1, 2]
+    np.savez(tmp_path / "a.npz", images=PICTURES[:3], labels=[0, 1, 0], class_names=["dog", "bird"])
+    assert pools.load_extra(str(tmp_path / "a.npz"), like)[1].tolist() == [2, 0, 2]
+    with pytest.raises(ArenaError, match=r"2 classes that .*\n  cow\n  dogs\n"):
+        pools.load_extra(class_folders(tmp_path / "other", "bird", "cow", "dogs"), like)
+    with pytest.raises(ArenaError, match="has 3 without names"):
+        pools.load_extra(str(tmp_path / "two"), Arrays(PICTURES, LABELS % 3, 3))
+
+
+def test_saved_floats_come_back_exactly_and_rounding_them_is_said(tmp_path, capsys):
+    floats = np.random.default_rng(0).random((4, 8, 8, 3), np.float32)
+    floats[0] = np.float32(7) / 255
+    like = Arrays(floats, LABELS[1:5], 6, 1, class_names=tuple("abcdef"))
+    save_arrays(tmp_path / "a.npz", images=floats, labels=like.labels + 1, **like.about_classes())
+    data = load_arrays(settings := Settings(dataset=str(tmp_path / "a.npz"), image_size=8))
+    assert (as_images(data.pixels).permute(0, 2, 3, 1).numpy() == floats).all() and not capsys.readouterr().err
+    assert (data.labels.tolist(), data.class_names) == ([1, 2, 3, 4], like.class_names)
+    assert (load_arrays(settings, "train").pixels == (floats * 255).round()).all()
+    assert "rounded the floats of 3 images" in capsys.readouterr().err

@@ -2,9 +2,9 @@ from types import SimpleNamespace as Fake
 
 import pytest
 
-from advarena.harness.entrants import checking
-from advarena.harness.rounds.runtime import package_folder
-from advarena.harness.settings import Limits, Settings
+from advarena.harness.arena.settings import Limits
+from advarena.harness.check import findings as checking
+from advarena.harness.runtime.library import package_folder
 from advarena.harness.store import Result
 from tests.arenas import ToyArena, advarena, write_entry
 
@@ -54,6 +54,7 @@ def test_every_problem_of_an_attack_is_listed_at_once(arena):
     [
         ("seen + 1", 1, ["out of range, such as 4", "off by one"]),
         ("seen if name > '000002' else (seen + 2) % 4", 0, ["change with the order"]),
+        ("seen if len(os.listdir(sys.argv[1])) % 4 == 0 else None", 1, ["9 of 9 labels missing"]),
         ("seen if os.urandom(1)[0] % 4 else 0", 0, ["from run to run"]),
     ],
 )
@@ -70,7 +71,11 @@ def test_an_entry_that_cannot_start_or_crashes_says_why(tmp_path):
 @pytest.mark.parametrize(("per_image", "level", "runs_full_job"), [(0.01, "ok", 0), (0.18, "ok", 1), (1, "loses", 0)])
 def test_time_is_projected_and_a_close_call_is_run_in_full(per_image, level, runs_full_job):
     ran = []
-    trial = Fake(full_size=100, record=Fake(settings=Settings(limits=Limits(seconds=20))))
-    trial.run = lambda chosen, epsilon: ran.append(len(chosen)) or Result("ok", seconds=19)
-    finding = checking._time(trial, (8, 1 + 8 * per_image), (32, 1 + 32 * per_image), 4)
+
+    def job(count, seconds):
+        return Fake(chosen=range(count), epsilon=4, result=Result("ok", seconds=seconds))
+
+    trial = Fake(full_size=100, settings=Fake(limits=Limits(seconds=20)), player=None)
+    trial.run = lambda chosen, epsilon: ran.append(len(chosen)) or job(len(chosen), 19)
+    finding = checking._time(trial, job(8, 1 + 8 * per_image), job(32, 1 + 32 * per_image))
     assert finding.level == level and ran == [100] * runs_full_job

@@ -11,11 +11,11 @@ import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from advarena.harness.errors import ArenaError
-from advarena.tools.checkpoints.locating import open_checkpoint
-from advarena.tools.checkpoints.rules import OPTIMISER_SLOTS, Rules, new_names
-from advarena.tools.checkpoints.safetensors_files import SafetensorsFile
-from advarena.tools.checkpoints.writing import write_renamed
+from advarena.harness.common.errors import ArenaError
+from advarena.tools.renaming.locating import open_checkpoint
+from advarena.tools.renaming.rules import Rules, new_names
+from advarena.tools.renaming.safetensors_files import SafetensorsFile
+from advarena.tools.renaming.writing import write_renamed
 from tests.arenas import ADVARENA, advarena
 
 NAMES = ["Net/a/w", "Net/a/w/Adam", "Net/b.0/w", "beta1_power"]
@@ -24,7 +24,7 @@ NAMES = ["Net/a/w", "Net/a/w/Adam", "Net/b.0/w", "beta1_power"]
 @pytest.mark.parametrize(
     ("rules", "names"),
     [
-        (Rules([OPTIMISER_SLOTS], pairs=[("Net", "N\\1"), (".", "_")]), ["N\\1/a/w", "N\\1/b_0/w"]),
+        (Rules(exclude_slots=True, pairs=[("Net", "N\\1"), (".", "_")]), ["N\\1/a/w", "N\\1/b_0/w"]),
         (Rules(["Adam", "power"], "Net/", [(r"(\w)\.(\d)", r"\2\1")], True, "x/"), ["x/a/w", "x/0b/w"]),
     ],
 )
@@ -45,6 +45,24 @@ def test_rules(rules, names):
 def test_mistakes(rules, cause):
     with pytest.raises(ArenaError, match=cause):
         new_names(NAMES, rules)
+
+
+def test_slots_are_found_at_any_depth_and_their_absence_is_said_in_words():
+    kept = ["model/kernel/.ATTRIBUTES/VARIABLE_VALUE", "model/optimizer_free_dense"]
+    slots = ["model/optimizer/_variables/0/.ATTRIBUTES/VARIABLE_VALUE", "gan/d_optimizer/iter", "optimizer/iter"]
+    assert list(new_names(kept + slots, Rules(exclude_slots=True))) == kept
+    with pytest.raises(ArenaError, match=r"^--exclude_slots finds no optimiser's variables[^|\\]*$"):
+        new_names(kept, Rules(exclude_slots=True))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_sound_file_of_another_format_is_named(tmp_path):
+    (tmp_path / "m.weights.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(50))
+    torch.jit.trace(torch.nn.Linear(1, 1), torch.ones(1)).save(tmp_path / "traced.pt")
+    torch.save(torch.nn.Linear(1, 1), tmp_path / "whole.pt")
+    for name, kind in {"m.weights.h5": "Keras", "traced.pt": "TorchScript", "whole.pt": "whole model"}.items():
+        with pytest.raises(ArenaError, match=f"(?s){kind}.*python -c"):
+            open_checkpoint(tmp_path / name)
 
 
 @given(st.sets(st.text(min_size=1), min_size=1), st.text(min_size=1))
@@ -115,7 +133,7 @@ def test_nothing_is_written_or_replaced_unasked(tmp_path, monkeypatch):
 
 PRELUDE = """
 import os, shlex, sys, numpy as np, tensorflow as tf
-from advarena.tools.cli import app
+from advarena.tools.cli.app import app
 def rename(flags): app(["rename-variables", *shlex.split(flags)], standalone_mode=False)
 def read(path):
     reader = tf.train.load_checkpoint(path)
@@ -132,7 +150,7 @@ def in_tensorflow(script, folder, *arguments):
 
 def test_every_kind_of_tensorflow_checkpoint(tmp_path):
     script = """
-from advarena.tools.checkpoints import tensorflow_files
+from advarena.tools.renaming import tensorflow_files
 v1 = tf.compat.v1
 def save(prefix, scope, version, sharded=False):
     with tf.Graph().as_default(), v1.Session(config=v1.ConfigProto(device_count={"CPU": 2})) as session:

@@ -5,10 +5,11 @@ from importlib import import_module
 from time import perf_counter
 from typing import Any, TypeVar
 
+import torch
 from torch import Tensor, nn
 
 from ... import models
-from ...harness.errors import ArenaError
+from ...harness.common.errors import ArenaError
 
 T = TypeVar("T")
 Row = dict[str, object]
@@ -22,8 +23,14 @@ def torchattacks() -> Any:
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:
-    started = perf_counter()
-    return work(), perf_counter() - started
+    started = _now()
+    return work(), _now() - started
+
+
+def _now() -> float:
+    if torch.cuda.is_initialized():  # or we would only time the queueing of its work
+        torch.cuda.synchronize()
+    return perf_counter()
 
 
 def matches(model: nn.Module, images: Tensor, labels: Tensor) -> int:

@@ -12,40 +12,42 @@ import numpy as np
 from PIL import Image
 
 from ...harness.arena import open_arena
-from ...harness.errors import HarnessError
-from ...harness.images import Pixels
-from ...harness.rounds.runtime import package_folder
-from ...harness.scoring.snapshot import take_snapshot
+from ...harness.common.errors import HarnessError
+from ...harness.common.images import Pixels
+from ...harness.rounds.showing import open_round
+from ...harness.runtime.library import package_folder
 from .common import Row, timed
 from .serial_runner import run_serially
 from .workloads import CLASSIFY, PEER, PGD, write_entry
 
-EPSILON = 16
+EPSILON, BATCH_SIZE = 16, 1000
 RESNET = ["timm/resnet18.a1_in1k"]
 PEER_CALLS = {"fgsm": "FGSM(net, eps)", "iterative-ensemble": "BIM(net, eps, eps / 4, 10)"}
 
 
-def small_entries(work: Path, entries: int, count: int) -> Iterator[Row]:
-    pictures = _write_arena(work, np.random.default_rng(0).integers(256, size=(count, 32, 32, 3), dtype=np.uint8))
-    attacks = [write_entry(work / f"submissions/attack{n}", "attack", n, PGD) for n in range(entries)]
-    defenses = [write_entry(work / f"submissions/defense{n}", "defense", n, CLASSIFY) for n in range(entries)]
+def small_entries(work: Path, entries: int, count: int, entry_point: str) -> Iterator[Row]:
+    pixels = np.random.default_rng(0).integers(256, size=(count, 32, 32, 3), dtype=np.uint8)
+    pictures = _write_arena(work, pixels, batches=-(-count // BATCH_SIZE))
+    write = partial(write_entry, entry_point=entry_point)
+    attacks = [write(work / f"submissions/attack{n}", "attack", n, PGD) for n in range(entries)]
+    defenses = [write(work / f"submissions/defense{n}", "defense", n, CLASSIFY) for n in range(entries)]
     serial = timed(partial(run_serially, attacks, defenses, pictures, EPSILON, work / "serial"))[1]
     yield _row("from an empty store", _run(work), serial)
     # The runner would need longer with more entries, so holding it to its first time flatters it.
     for kind, body in (("attack", PGD), ("defense", CLASSIFY)):
-        write_entry(work / f"submissions/new-{kind}", kind, entries, body)
+        write(work / f"submissions/new-{kind}", kind, entries, body)
         yield _row(f"one more {kind}", _run(work), serial)
     yield _row("nothing changed", _run(work), serial)
 
 
 def heavy_entries(work: Path, photos: Pixels) -> Iterator[Row]:
-    """One job at a time, and started cold by a shell script, so that all but the jobs' own time is the harness's."""
+    """One job at a time, so that all but the jobs' own time is the harness's."""
     _write_arena(work, photos)
     for kind, body in (("attack", PGD), ("defense", CLASSIFY)):
-        write_entry(work / "submissions" / kind, kind, 0, body, RESNET, entry_point="run.sh")
+        write_entry(work / "submissions" / kind, kind, 0, body, RESNET)
     _run(work, "--dry-run")  # fetches the weights
     ours = _run(work, "--jobs", "1")
-    own = sum(play.result.seconds for play in take_snapshot(open_arena(work)).require_matches().plays)
+    own = sum(play.result.seconds for play in open_round(open_arena(work)).require_matches().plays)
     yield _row("heavy entries, against their own time", ours, own)
 
 

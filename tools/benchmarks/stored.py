@@ -5,10 +5,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from time import perf_counter
 
-from ...harness.errors import HarnessError
+from ...harness.common.errors import HarnessError
 from .large_arena import write_large_arena
 
 COMMANDS = {
@@ -23,7 +24,8 @@ COMMANDS = {
 
 def measure(entries: int) -> Iterator[dict[str, object]]:
     with tempfile.TemporaryDirectory() as folder:
-        write_large_arena(root := Path(folder) / "arena", entries, entries)
+        with ProcessPoolExecutor(1) as apart:  # a command's peak memory starts from that of its parent
+            apart.submit(write_large_arena, root := Path(folder) / "arena", entries, entries).result()
         for name, arguments in COMMANDS.items():
             started, command = perf_counter(), [sys.executable, "-m", "advarena.tools", *arguments]
             process = subprocess.Popen(command, cwd=root, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

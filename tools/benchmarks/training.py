@@ -1,9 +1,10 @@
 """`train` against a plain fp32 PyTorch loop with a DataLoader, on the same network and method."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from statistics import median
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -41,27 +42,36 @@ def compare(data: Arrays, architecture: str, steps: int, repeats: int) -> Iterat
     for method in METHODS:
         recipe = Recipe(method, architecture, epochs=1, lr=0.01, shift=4, flip=True, held_out=0)  # type: ignore[arg-type]
         recipe = recipe if method == "fast-fgsm" else replace(recipe, steps=steps)
-        sides = (_ours, _plain)
-        for side in sides:
+        sides: dict[str, Callable[[Arrays, Recipe], None]] = {"ours": _ours, "plain": _plain}
+        if best_device().type == "cuda":  # there, the DataLoader alone can take longer than the network
+            sides["plain, no loader"] = partial(_plain, with_loader=False)
+        for side in sides.values():
             side(first(128), recipe)
         epoch = first(len(data.labels) // 5) if method in ("madry", "trades") else data  # they are that much slower
-        turns = [[timed(partial(side, epoch, recipe))[1] for side in sides] for _ in range(repeats)]
-        ours, plain = map(median, zip(*turns, strict=True))
-        yield {"method": method, "ours": round(ours, 2), "plain": round(plain, 2), "speed-up": round(plain / ours, 2)}
+        turns = [[timed(partial(side, epoch, recipe))[1] for side in sides.values()] for _ in range(repeats)]
+        seconds = dict(zip(sides, map(median, zip(*turns, strict=True)), strict=True))
+        row = {name: round(value, 2) for name, value in seconds.items()}
+        yield {"method": method, **row, "speed-up": round(seconds["plain"] / seconds["ours"], 2)}
 
 
 def _ours(data: Arrays, recipe: Recipe) -> None:
     defenses.train(data.pixels, data.labels, data.classes, recipe)
 
 
-def _plain(data: Arrays, recipe: Recipe) -> None:
+def _plain(data: Arrays, recipe: Recipe, with_loader: bool = True) -> None:
+    """Without the loader, the images wait on the device and are not augmented."""
     height, width, channels = data.pixels.shape[1:]
     spec = models.Spec(recipe.architecture, data.classes, channels, (height, width), (0.5,), (0.25,))
     model = models.build(spec).to(best_device())
     optimiser = torch.optim.SGD(
         model.parameters(), recipe.peak_lr, 0.9, weight_decay=recipe.weight_decay, nesterov=True
     )
-    for images, labels in DataLoader(Augmented(data), recipe.batch_size, shuffle=True, drop_last=True):
+    batches: Iterable[Any] = DataLoader(Augmented(data), recipe.batch_size, shuffle=True, drop_last=True)
+    if not with_loader:
+        pixels, answers = (torch.tensor(part, device=best_device()) for part in (data.pixels, data.labels))
+        pixels = pixels.permute(0, 3, 1, 2).contiguous() / 255
+        batches = zip(pixels.split(recipe.batch_size), answers.split(recipe.batch_size), strict=True)
+    for images, labels in batches:
         loss = _plain_loss(model, images.to(best_device()), labels.to(best_device()), recipe)
         optimiser.zero_grad()
         loss.backward()

@@ -7,9 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from ... import attacks, models
+from ...models.hardware import best_device
 from .common import Row, matches, timed, torchattacks
 
 PEER_BATCH = 5  # its quickest on a CPU
+PEER_GPU_BATCH = 64
 STEP_SIZE = 2 / 255  # its default, and the usual one in the literature
 
 
@@ -24,7 +26,8 @@ def compare(
     targeted: bool,
 ) -> Iterator[Row]:
     """Success counts clean errors too, as in a round."""
-    ensemble = models.Ensemble(surrogates).eval()
+    ensemble = models.Ensemble(surrogates).eval().to(best_device())
+    images, labels = images.to(best_device()), labels.to(best_device())
 
     def peer_batch(batch: Tensor, answers: Tensor, steps: int) -> Tensor:
         attack = torchattacks().TIFGSM(
@@ -36,13 +39,14 @@ def compare(
         return adversarial
 
     torch.manual_seed(0)
-    trial = partial(peer_batch, images[:PEER_BATCH], labels[:PEER_BATCH], 2)
-    first_cost = min(timed(trial)[1] for _ in range(2)) / (2 * len(images[:PEER_BATCH]))
+    size = PEER_GPU_BATCH if images.is_cuda else PEER_BATCH
+    trial = partial(peer_batch, images[:size], labels[:size], 2)
+    first_cost = min(timed(trial)[1] for _ in range(2)) / (2 * len(images[:size]))
 
     def peer(images: Tensor, labels: Tensor) -> Tensor:
         """It has no clock, so each batch gets the steps that fit at the pace of the one before."""
         cost, time_left, images_left, found = first_cost, seconds * len(images), len(images), []
-        for batch, answers in zip(images.split(PEER_BATCH), labels.split(PEER_BATCH), strict=True):
+        for batch, answers in zip(images.split(size), labels.split(size), strict=True):
             steps = max(1, round(time_left / images_left / cost))
             adversarial, used = timed(partial(peer_batch, batch, answers, steps))
             cost, time_left, images_left = used / steps / len(batch), time_left - used, images_left - len(batch)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...harness.errors import ArenaError
+from ...harness.common.errors import ArenaError
 
 
 class _Call:

@@ -10,15 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...defenses.self_training.pool import Pool, Rows
-from ...harness import images
+from ...harness.arena.settings import Settings
+from ...harness.common import images
+from ...harness.common.errors import ArenaError
+from ...harness.common.files import signature
+from ...harness.common.hashing import digest
+from ...harness.common.images import Pixels
 from ...harness.datasets import locate
 from ...harness.datasets.arrays import as_pixels
-from ...harness.errors import ArenaError
-from ...harness.files import is_clutter, signature
-from ...harness.hashing import digest
-from ...harness.images import Pixels
-from ...harness.settings import Settings
-from .arrays import Arrays, load_arrays
+from ...harness.datasets.picture_files import PictureFiles, check_formats, survey
+from ...harness.datasets.pictures import Pictures
+from ...harness.datasets.problems import Problems
+from .arrays import Arrays, load_arrays, say
 from .pickles import read_pickled_arrays
 
 PICKLES = (".pickle", ".pkl")
@@ -26,15 +29,13 @@ TINY_RECORD = (3, 32, 32)  # channel, column, row
 
 
 def load_extra(name: str, like: Arrays) -> tuple[Pixels, NDArray[np.int64]]:
-    """Pseudo-labelled images: the published pickle, or any dataset, numbered as `like` is."""
+    """Pseudo-labelled images: the published pickle, or any dataset. Named classes are found in `like` by name."""
     path = Path(name)
     if path.suffix.lower() in PICKLES:
         pixels, labels = read_pickled_arrays(path, "data", "extrapolated_targets")
         return as_pixels(path, pixels), labels.ravel()
     side = like.pixels.shape[1] if path.is_dir() and like.pixels.shape[1] == like.pixels.shape[2] else None
-    extra = load_arrays(
-        Settings(dataset=name, classes=like.classes, first_label=like.first_label, image_size=side), "train"
-    )
+    extra = load_arrays(Settings(dataset=name, image_size=side), "train", like=like)
     return extra.pixels, extra.labels
 
 
@@ -95,18 +96,18 @@ def _mapped(path: Path, scratch: Path) -> NDArray[Any]:
 
 
 def _folder(folder: Path, shape: tuple[int, ...]) -> Pool:
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in images.SUFFIXES)
-    names = sorted(str(path) for path in found if not any(map(is_clutter, path.parts)))
+    found = survey(folder, problems := Problems(folder))
+    check_formats(names := sorted(found.pictures), problems)
+    problems.check()
+    if not names:
+        raise ArenaError(f"{folder} holds no images")
+    say([f"{folder}: {note}" for note in found.notes + found.note_on_others()])
+    pictures, said = Pictures(str(folder), names, PictureFiles(folder, names), (shape[0], shape[1])), set[str]()
 
     def read(rows: Rows) -> Pixels:
-        pictures = np.empty((len(rows), *shape), np.uint8)
-        for picture, row in zip(pictures, rows, strict=True):
-            try:
-                picture[:] = images.with_channels(
-                    images.fitted(images.decode(folder / names[row]), *shape[:2]), shape[2]
-                )
-            except images.BadImage as error:
-                raise ArenaError(f"{folder / names[row]}: {error}") from error
-        return pictures
+        pixels = np.stack([images.with_channels(picture, shape[2]) for picture in pictures.each(rows.tolist())])
+        say([f"{folder}: {note}" for note in pictures.notes if note not in said])
+        said.update(pictures.notes)
+        return pixels
 
     return Pool(len(names), read, digest([(name, signature((folder / name).stat())) for name in names]))

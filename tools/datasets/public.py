@@ -16,11 +16,12 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from ...harness.datasets.arrays import list_npz
-from ...harness.errors import ArenaError
-from ...harness.images import Pixels
-from ...harness.public_data import CLASS_NAMES, Split, data_folder, kept_at
-from ...harness.writing import scratch_folder
+from ...harness.arena.settings import Settings
+from ...harness.common.errors import ArenaError
+from ...harness.common.images import Pixels
+from ...harness.common.writing import scratch_folder
+from ...harness.datasets import load_dataset
+from ...harness.datasets.public import CLASS_NAMES, Split, data_folder, kept_at
 from .arrays import save_arrays
 
 Labelled = tuple[Pixels, NDArray[np.int64]]
@@ -108,8 +109,8 @@ def _load(name: str, root: Path, split: Split, *, download: bool) -> Labelled:
 
 
 def _from_npz(path: Path) -> Labelled:
-    listing = list_npz(path)
-    return np.stack([listing.read(row) for row in range(len(listing.ids))]), np.array(listing.labels)
+    dataset = load_dataset(Settings(dataset=str(path)), Path.cwd())
+    return dataset.pixels(range(len(dataset.listing.ids))), np.array(dataset.listing.labels)
 
 
 def _lay_out(name: str, source: Path, root: Path) -> None:

@@ -6,9 +6,9 @@ from torch import Tensor, nn
 
 from ..recipe import MethodName, Recipe
 from . import adversarial, consistency, manifold
-from .batch import Batch
+from .batch import TrainingBatch
 
-Method = Callable[[nn.Module, Batch, Recipe], Tensor]
+Method = Callable[[nn.Module, TrainingBatch, Recipe], Tensor]
 
 METHODS: dict[MethodName, Method] = {
     "standard": adversarial.standard,
@@ -25,4 +25,4 @@ METHODS: dict[MethodName, Method] = {
     "manifold": manifold.manifold,
 }
 
-__all__ = ["METHODS", "Batch"]
+__all__ = ["METHODS", "TrainingBatch"]

@@ -5,34 +5,34 @@ from torch import Tensor, nn
 
 from ..recipe import Recipe
 from ..schedules import gairat_lambda, parse_stages, stepped
-from .batch import Batch, label_loss
+from .batch import TrainingBatch, label_loss
 from .inner import climb, frozen
 
 
-def standard(model: nn.Module, batch: Batch, recipe: Recipe) -> Tensor:
+def standard(model: nn.Module, batch: TrainingBatch, recipe: Recipe) -> Tensor:
     return label_loss(model(batch.images), batch, recipe)
 
 
-def madry(model: nn.Module, batch: Batch, recipe: Recipe) -> Tensor:
+def madry(model: nn.Module, batch: TrainingBatch, recipe: Recipe) -> Tensor:
     return _attacked(model, batch, recipe, friendly=False, reweigh=False)
 
 
-def fast_fgsm(model: nn.Module, batch: Batch, recipe: Recipe) -> Tensor:
+def fast_fgsm(model: nn.Module, batch: TrainingBatch, recipe: Recipe) -> Tensor:
     """Wong et al. 2020. Unlike the others, it leaves batch norm live for the attack too."""
     return label_loss(model(climb(model, batch, recipe)[0]), batch, recipe)
 
 
-def fat(model: nn.Module, batch: Batch, recipe: Recipe) -> Tensor:
+def fat(model: nn.Module, batch: TrainingBatch, recipe: Recipe) -> Tensor:
     """Zhang et al. 2020: the attack stops soon after it succeeds."""
     return _attacked(model, batch, recipe, friendly=True, reweigh=False)
 
 
-def gairat(model: nn.Module, batch: Batch, recipe: Recipe) -> Tensor:
+def gairat(model: nn.Module, batch: TrainingBatch, recipe: Recipe) -> Tensor:
     """Zhang et al. 2021: images that fall sooner weigh more."""
     return _attacked(model, batch, recipe, friendly=False, reweigh=True)
 
 
-def gair_fat(model: nn.Module, batch: Batch, recipe: Recipe) -> Tensor:
+def gair_fat(model: nn.Module, batch: TrainingBatch, recipe: Recipe) -> Tensor:
     return _attacked(model, batch, recipe, friendly=True, reweigh=True)
 
 
@@ -45,7 +45,7 @@ def gairat_weights(kappa: Tensor, steps: int, weighting: str, lam: float) -> Ten
     return torch.sigmoid(2 * nearness if weighting == "tanh" else nearness)
 
 
-def _attacked(model: nn.Module, batch: Batch, recipe: Recipe, *, friendly: bool, reweigh: bool) -> Tensor:
+def _attacked(model: nn.Module, batch: TrainingBatch, recipe: Recipe, *, friendly: bool, reweigh: bool) -> Tensor:
     tau = stepped(parse_stages("tau", recipe.tau), batch.epoch) if friendly else None
     with frozen(model, batch, recipe) as forward:
         adversarial, kappa = climb(forward, batch, recipe, tau=tau)

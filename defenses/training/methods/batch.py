@@ -1,6 +1,7 @@
 """What a method is given, and the label term that all of them share."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,18 +12,18 @@ from ..schedules import parse_stages, ramped
 
 
 @dataclass(frozen=True)
-class Batch:
+class TrainingBatch:
     images: Tensor
     labels: Tensor
     epoch: int = 1
     is_extra: Tensor | None = None
-    memory: dict[str, Tensor] = field(default_factory=dict)  # shared by the batches of one epoch
+    memory: dict[str, Any] = field(default_factory=dict)  # shared by the batches of one epoch
 
     def share_of_eps(self, recipe: Recipe) -> float:
         return ramped(parse_stages("eps_ramp", recipe.eps_ramp), self.epoch)
 
 
-def label_loss(logits: Tensor, batch: Batch, recipe: Recipe, weights: Tensor | None = None) -> Tensor:
+def label_loss(logits: Tensor, batch: TrainingBatch, recipe: Recipe, weights: Tensor | None = None) -> Tensor:
     """Cross-entropy, as a weighted mean."""
     logits = logits.float()
     losses = F.cross_entropy(logits, batch.labels, reduction="none", label_smoothing=recipe.label_smoothing)

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from ....attacks.losses import confident_margin
 from ..recipe import Recipe
-from .batch import Batch, label_loss
+from .batch import TrainingBatch, label_loss
 from .inner import Forward, climb, frozen
 
 NUDGE = 0.001  # the divergence has no gradient at the clean image itself
@@ -18,7 +18,7 @@ def divergence(logits: Tensor, clean_logits: Tensor, targeted: bool = False) -> 
     return F.kl_div(other, clean, reduction="none", log_target=True).sum(1)
 
 
-def trades(model: nn.Module, batch: Batch, recipe: Recipe) -> Tensor:
+def trades(model: nn.Module, batch: TrainingBatch, recipe: Recipe) -> Tensor:
     """Zhang et al. 2019. With extra, pseudo-labelled images it is RST_adv (Carmon et al. 2019)."""
     if not recipe.beta:
         return _consistent(model, batch, recipe, [])
@@ -27,7 +27,7 @@ def trades(model: nn.Module, batch: Batch, recipe: Recipe) -> Tensor:
     return _consistent(model, batch, recipe, [(adversarial, 1.0)])
 
 
-def gair_rst(model: nn.Module, batch: Batch, recipe: Recipe) -> Tensor:
+def gair_rst(model: nn.Module, batch: TrainingBatch, recipe: Recipe) -> Tensor:
     """Images that fall soon keep TRADES's point; guarded ones get a margin attack's instead."""
     if batch.epoch < recipe.first_reweighted_epoch or recipe.lam > 10:
         return trades(model, batch, recipe)
@@ -38,16 +38,18 @@ def gair_rst(model: nn.Module, batch: Batch, recipe: Recipe) -> Tensor:
     return _consistent(model, batch, recipe, [(divergent, weights), (by_margin, 1 - weights)])
 
 
-def stability(model: nn.Module, batch: Batch, recipe: Recipe) -> Tensor:
+def stability(model: nn.Module, batch: TrainingBatch, recipe: Recipe) -> Tensor:
     """RST_stab, which trains a model for randomised smoothing."""
     return _consistent(model, batch, recipe, [(_noisy(batch.images, recipe.sigma), 1.0)] if recipe.beta else [])
 
 
-def noise(model: nn.Module, batch: Batch, recipe: Recipe) -> Tensor:
+def noise(model: nn.Module, batch: TrainingBatch, recipe: Recipe) -> Tensor:
     return label_loss(model(_noisy(batch.images, recipe.sigma)), batch, recipe)
 
 
-def _consistent(model: nn.Module, batch: Batch, recipe: Recipe, others: list[tuple[Tensor, Tensor | float]]) -> Tensor:
+def _consistent(
+    model: nn.Module, batch: TrainingBatch, recipe: Recipe, others: list[tuple[Tensor, Tensor | float]]
+) -> Tensor:
     # One pass for each version, the clean one last, so that each has its own batch statistics, as published.
     changed = [(model(images), weights) for images, weights in others]
     clean = model(batch.images)
@@ -55,7 +57,7 @@ def _consistent(model: nn.Module, batch: Batch, recipe: Recipe, others: list[tup
     return label_loss(clean, batch, recipe) + recipe.beta * drift
 
 
-def _most_divergent(forward: Forward, batch: Batch, recipe: Recipe) -> tuple[Tensor, Tensor]:
+def _most_divergent(forward: Forward, batch: TrainingBatch, recipe: Recipe) -> tuple[Tensor, Tensor]:
     with torch.no_grad():
         clean = forward(batch.images)
     return climb(forward, batch, recipe, loss=divergence, aims=clean, start=_nudged(batch.images))

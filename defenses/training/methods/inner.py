@@ -2,37 +2,45 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from ....attacks.fast_path import FastPath
 from ....attacks.gradients import loss_probe
 from ....attacks.loop import Ball, Iterate, ascend
 from ....attacks.losses import Loss, named
 from ....attacks.moves import uniform_start
-from ....attacks.victim import Victim
+from ....attacks.victim import quickest_form
+from ....models.calling import call
 from ....models.inference import evaluating
 from ..recipe import Recipe
-from .batch import Batch
+from .batch import TrainingBatch
 
 Forward = Callable[[Tensor], Tensor]
 
 
 @contextmanager
-def frozen(model: nn.Module, batch: Batch, recipe: Recipe) -> Iterator[Forward]:
+def frozen(model: nn.Module, batch: TrainingBatch, recipe: Recipe) -> Iterator[Forward]:
     """The model in eval mode, so that an attack neither uses nor changes the batch statistics."""
     with evaluating(model):
-        fast = recipe.precision == "auto"
-        forward = Victim(model, batch.images, 0, passes=recipe.attack_steps, fast=fast).quick
-        if fast:
-            with torch.no_grad():  # the first pass only learns which layers to fold, and one image will do for that
-                forward(batch.images[:1])
-        yield forward
+        forward = batch.memory.get("shortcut")
+        if isinstance(forward, FastPath):
+            forward.thaw()
+        elif forward is None and recipe.precision == "auto":
+            forward = quickest_form(model, list(model.parameters()), batch.images, recipe.attack_steps)
+            batch.memory["shortcut"] = forward
+            if isinstance(forward, FastPath):
+                with torch.no_grad():  # the first pass only learns which layers to fold, and one image will do for that
+                    forward(batch.images[:1])
+        yield forward or partial(call, model)
+    torch.clear_autocast_cache()  # or an older torch would train on weights that it cast without a gradient
 
 
 def climb(
     forward: Forward,
-    batch: Batch,
+    batch: TrainingBatch,
     recipe: Recipe,
     *,
     loss: Loss | None = None,
@@ -49,9 +57,10 @@ def climb(
     kappa = torch.zeros_like(batch.labels)
 
     def count(current: Iterate) -> Tensor:
-        kappa[current.rows] += current.logits.argmax(1) == batch.labels[current.rows]
-        mistakes = current.step + 1 - kappa[current.rows]
-        return mistakes > (torch.inf if tau is None else tau)
+        rows, most = current.rows, torch.inf if tau is None else tau
+        goes_on = current.step - kappa[rows] <= most  # on a GPU, an image that has stopped stays in the batch
+        kappa[rows] += goes_on & (current.logits.argmax(1) == batch.labels[rows])
+        return current.step + 1 - kappa[rows] > most
 
     def move(current: Iterate, ball: Ball) -> Tensor:
         points = current.points.add(current.gradient.sign(), alpha=size)
@@ -66,7 +75,8 @@ def climb(
     if recipe.attack_steps > 1:
         ball = Ball(ball.low.clamp_(min=0), ball.high.clamp_(max=1))
     probe = loss_probe(forward, loss or named(recipe.attack_loss), batch.labels if aims is None else aims)
-    adversarial = ascend(probe, move, start, ball, recipe.attack_steps, count).clamp_(0, 1)
+    adversarial = ascend(probe, move, start, ball, recipe.attack_steps, count, shrink=False).clamp_(0, 1)
     if recipe.attack_start == "previous":
-        batch.memory["offset"] = adversarial - images
+        offset = adversarial - images
+        batch.memory.setdefault("offset", offset).copy_(offset)  # in place, where a recorded step finds it
     return adversarial, kappa

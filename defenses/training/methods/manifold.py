@@ -9,7 +9,7 @@ from torch.overrides import TorchFunctionMode
 
 from ..recipe import Recipe
 from ..schedules import parse_stages, ramped
-from .batch import Batch, label_loss
+from .batch import TrainingBatch, label_loss
 
 GATES = (F.relu, F.relu_, torch.relu, torch.relu_, Tensor.relu, Tensor.relu_, F.silu, F.gelu, F.leaky_relu)
 
@@ -35,7 +35,7 @@ class HammingDistance(TorchFunctionMode):
         return torch.stack(self.layers).mean(0)
 
 
-def manifold(model: nn.Module, batch: Batch, recipe: Recipe) -> Tensor:
+def manifold(model: nn.Module, batch: TrainingBatch, recipe: Recipe) -> Tensor:
     images, count = batch.images, len(batch.images)
     share = ramped(parse_stages("gamma_ramp", recipe.gamma_ramp), batch.epoch)
     points = images

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any, Literal
 
-from ...errors import InvalidEntry
+from ...common.errors import InvalidEntry
 from ..contents import MAX_FILES
 
 

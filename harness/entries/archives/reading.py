@@ -13,8 +13,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
-from ...errors import InvalidEntry
-from ...files import is_clutter, signature
+from ...common.errors import InvalidEntry
+from ...common.files import is_clutter, signature
 from ...store import Blobs, Store
 from ..contents import IGNORED, MAX_PATH_BYTES, Budget, Contents
 from ..discovery import METADATA

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, Any, cast
 
-from ...errors import InvalidEntry
+from ...common.errors import InvalidEntry
 from ..contents import MAX_BYTES
 from .member import Member, Metered
 

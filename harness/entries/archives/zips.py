@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import IO, Any, cast
 
-from ...errors import InvalidEntry
+from ...common.errors import InvalidEntry
 from ..contents import MAX_PATH_BYTES
 from .member import Member, Metered
 

@@ -3,7 +3,7 @@
 
 function el(spec, ...children) {
   const [tag, ...classes] = spec.split(".");
-  const node = document.createElement(tag);
+  const node = tag.startsWith("svg:") ? document.createElementNS("http://www.w3.org/2000/svg", tag.slice(4)) : document.createElement(tag);
   node.classList.add(...classes);
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
@@ -43,7 +43,9 @@ function address(page, options = {}) {
 
 const link = (page, options, ...children) => el("a", { href: address(page, options) }, children);
 const entryLink = (name) => (name === CLEAN ? "clean images" : link("entry", { name }, name));
-const percent = (rate, digits = 1) => (rate === null || rate === undefined ? "–" : `${(100 * rate).toFixed(digits)}%`);
+// Halves go up, as in the terminal. The nudge is for those that a float holds as a little less.
+const rounded = (rate, digits) => Math.floor(10 ** (digits + 2) * rate + 0.5 + 1e-9) / 10 ** digits;
+const percent = (rate, digits = 1) => (rate === null || rate === undefined ? "–" : `${rounded(rate, digits).toFixed(digits)}%`);
 const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 const within = (share) => `${100 * Math.max(0, Math.min(1, share))}%`;
 

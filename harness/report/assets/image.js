@@ -18,7 +18,7 @@ async function imagePage(view) {
   const said = (side, one) => (side.hasPlayed(one) ? [outcomeBadge(side.outcome(one, source)), " ", named(side.answer(one, source))] : "not played");
   const figure = (content, caption) => el("figure", el("span.picture", content), el("figcaption", caption));
   const back = { ...view, image: null, page: place >= PER_PAGE ? 1 + Math.floor(place / PER_PAGE) : null };
-  const defenses = round.tracks.defense.map((row) => round.entries.get(row.entry));
+  const defenses = rankedDefenses();
   const otherDefense = (one) => link("image", { ...view, outcome: null, defense: one.name }, one.name);
   return [
     el("p.crumb", link("matchup", back, `${view.attack} vs ${defense.name}`)),
@@ -28,13 +28,13 @@ async function imagePage(view) {
         "div.triptych",
         figure(pictureOf(original, "the original image"), "Original"),
         attacker && figure(changed ? pictureOf(changed, "the adversarial image") : "no image", "Adversarial"),
-        attacker && changed && figure(await perturbation(original, changed, reach), reach ? `Perturbation × ${Math.round(127 / reach)}` : "No perturbation"),
+        attacker && changed && figure(...(await perturbation(original, changed))),
       ),
     facts([
       ["True class", named(labels[source])],
       attack.isTargeted && ["Target", named(targets[source])],
       [`Answer of ${defense.name}`, said(attack, defense)],
-      attacker && distance !== null && ["L∞ distance", [`${reach} `, el("small", `of ${epsilon} levels`)]],
+      attacker && distance !== null && [`${round.threat.title} distance`, [`${reach} `, el("small", `of ${epsilon} ${round.threat.unit}`)]],
       attacker && distance !== null && ["Clipped", distance > epsilon ? `yes, from ${distance}` : "no"],
       attacker && ["Already wrong when clean", { correct: "no", wrong: "yes" }[clean.outcome(defense, source)] ?? "no answer"],
     ]),
@@ -49,8 +49,8 @@ async function imagePage(view) {
   ];
 }
 
-// Grey is no change, and the largest change is black or white.
-async function perturbation(original, changed, reach) {
+// Grey is no change, and the largest change is black or white. Returns the picture and its caption.
+async function perturbation(original, changed) {
   const canvas = el("canvas.blocks", { role: "img", "aria-label": "the amplified perturbation" });
   const context = canvas.getContext("2d", { willReadFrequently: true });
   const pixels = [];
@@ -62,7 +62,8 @@ async function perturbation(original, changed, reach) {
     pixels.push(context.getImageData(0, 0, canvas.width, canvas.height));
   }
   const [before, after] = pixels;
+  const reach = after.data.reduce((most, value, index) => Math.max(most, Math.abs(value - before.data[index])), 0);
   after.data.forEach((value, index) => (after.data[index] = index % 4 === 3 ? 255 : 128 + ((value - before.data[index]) * 127) / (reach || 1)));
   context.putImageData(after, 0, 0);
-  return canvas;
+  return [canvas, reach ? `Perturbation × ${Math.round(127 / reach)}` : "No perturbation"];
 }

@@ -5,14 +5,16 @@ const CLASSES_SHOWN = 10;
 
 async function matchupPage(view) {
   const [attacker, defense] = sidesOf(view);
-  const why = attacker && (whyUnscored(attacker, defense) ?? whyUnscored(defense, attacker));
+  const side = (title, entry, other) => {
+    const why = whyUnscored(entry, other);
+    return [`${title}: ${entry.track.point}`, [percent(rateOf(entry, other)), why && el("small.remark", `not scored: ${why}`)]];
+  };
   const top = [
     el("h1", entryLink(view.attack), el("span.versus", " vs "), entryLink(defense.name)),
     facts([
-      attacker && [`Attack: ${POINT[attacker.kind]}`, percent(rateOf(attacker, defense))],
-      attacker && ["Defense: right labels", percent(rateOf(defense, attacker))],
+      attacker && side("Attack", attacker, defense),
+      attacker && side("Defense", defense, attacker),
       ["Defense on clean images", percent(defense.row.clean_accuracy)],
-      why && ["Not scored", why],
     ]),
   ];
   if (!round.sources) return [top, el("p.hint", "Single images are in the organiser's report only.")];

@@ -11,12 +11,14 @@ function heat(rate) {
 }
 
 function matrixPage(view) {
-  const kind = view.track === "targeted_attack" ? "targeted_attack" : "attack";
-  const [attacks, defenses] = [kind, "defense"].map((track) => round.tracks[track].map((row) => round.entries.get(row.entry)));
+  if (round.isWithheld) return standingsPage(view);
+  const tracks = round.kinds.filter((track) => track.isAttack);
+  const track = tracks.find(({ kind }) => kind === view.track) ?? tracks.find(({ kind }) => round.tracks[kind].length) ?? tracks[0];
+  const [attacks, defenses] = [inRankOrder(track), rankedDefenses()];
   const scale = el("span.scale", { style: { background: `linear-gradient(to right, ${[0, 0.25, 0.5, 0.75, 1].map(heat)})` } });
   return [
-    el("div.title", el("h1", "Matchups"), tabs("track", TRACKS.slice(0, 2), kind, (track) => address("matchups", { track }))),
-    el("p.hint", `The share of ${POINT[kind]} that each attack drew from each defense: 0% `, scale, " 100%. Both sides are in rank order, and hatched cells are not scored. Arrow keys move, Enter opens."),
+    el("div.title", el("h1", "Matchups"), tabs("track", tracks.map(({ kind, title }) => [kind, title]), track.kind, (kind) => address("matchups", { track: kind }))),
+    el("p.hint", `The share of ${track.point} that each attack drew from each defense: 0% `, scale, " 100%. Both sides are in rank order, and hatched cells are not scored for the attack. Within a team, a * rate is borrowed in their place. Arrow keys move, Enter opens."),
     attacks.length && defenses.length ? heatMap(attacks, defenses) : el("p", "This needs an attack and a defense."),
   ];
 }
@@ -34,6 +36,8 @@ function heatMap(attacks, defenses) {
       if (rate !== null) cell.style.backgroundColor = heat(rate);
       if (rate === null || whyUnscored(attack, defense)) cell.className = "unscored";
       if (isRoomy) cell.textContent = percent(rate, 0);
+      const borrowed = isRoomy ? borrowedRate(attack, defense) : undefined;
+      if (borrowed !== undefined) cell.append(el("span.remark", `*${percent(borrowed, 0)}`));
       if (isRoomy && rate !== null) cell.style.color = rate > 0.5 ? "#000" : "#fff";
     }
   }

@@ -1,8 +1,6 @@
 // The round's data, arranged for the pages.
 
 const CLEAN = "clean";
-const TRACKS = [["attack", "Attacks"], ["targeted_attack", "Targeted attacks"], ["defense", "Defenses"]];
-const POINT = { attack: "wrong labels", targeted_attack: "target hits", defense: "right labels" };
 const OUTCOMES = new Map([
   ["correct", ["✓ correct", "good"]],
   ["wrong", ["✗ wrong", "bad"]],
@@ -15,8 +13,10 @@ let round;
 
 function openRound(summary) {
   const entries = new Map(summary.entries.map((entry) => [entry.name, entry]));
-  const attacks = summary.entries.filter((entry) => entry.kind && entry.kind !== "defense");
-  const defenses = summary.entries.filter((entry) => entry.kind === "defense");
+  for (const track of summary.kinds) track.opponents = new Set(track.opponents);
+  for (const entry of summary.entries) entry.track = summary.kinds.find((track) => track.kind === entry.kind);
+  const attacks = summary.entries.filter((entry) => entry.track?.isAttack);
+  const defenses = summary.entries.filter((entry) => entry.track && !entry.track.isAttack);
   for (const side of [attacks, defenses]) side.forEach((entry, index) => (entry.index = index));
   for (const row of Object.values(summary.tracks).flat()) entries.get(row.entry).row = row;
   round = { ...summary, entries, attacks, defenses, attackFiles: new Map(summary.attacks), details: new Map(summary.details) };
@@ -31,9 +31,19 @@ function entryCalled(name, isWanted = () => true) {
 const rateOf = (entry, other) => entry.row.against[other.index];
 const outcomeBadge = (outcome) => el(`span.badge.${OUTCOMES.get(outcome)[1]}`, OUTCOMES.get(outcome)[0]);
 
+const borrowedRate = (entry, other) => entry.row.borrowed.find(([name]) => name === other.name)?.[1];
+const scoredRate = (entry, other) => borrowedRate(entry, other) ?? rateOf(entry, other);
+const borrowedMark = (row) => row.borrowed.length > 0 && el("abbr", { title: "with borrowed results against its own team" }, "*");
+const inRankOrder = (track) => round.tracks[track.kind].map((row) => round.entries.get(row.entry));
+const rankedDefenses = () => round.kinds.filter((track) => !track.isAttack).flatMap(inRankOrder);
+
+// Why this matchup, as it was played, is no part of the entry's score. The other side may well be scored on it.
 function whyUnscored(entry, other) {
-  if (entry.team === other.team && !round.countOwnTeam) return "own team";
-  return other.row.complete ? null : "incomplete";
+  const borrowed = borrowedRate(entry, other);
+  if (borrowed !== undefined) return `own team, so ${percent(borrowed)} is borrowed in its place`;
+  if (entry.track.opponents.has(other.name)) return null;
+  if (!other.row.complete) return `${other.name} does not count as an opponent`;
+  return other.onPanel ? `no other team has met ${other.name}` : `${other.name} is not on the panel`;
 }
 
 // One attack's images, and every defense's answer to each.
@@ -45,21 +55,15 @@ async function openAttack(name) {
     data.places = new { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array }[data.answers.bytes](bytes.buffer);
     data.files = new Map(data.pictures.flatMap(([file, held]) => held.map((source, place) => [source, [file, place]])));
   }
-  const isTargeted = round.entries.get(name)?.kind === "targeted_attack";
-  const answer = (defense, source) => data.said[data.places[defense.index * round.images + source]];
+  const place = (defense, source) => data.places[defense.index * round.images + source];
   return {
     name,
     sources,
-    isTargeted,
-    answer,
+    isTargeted: round.entries.get(name)?.track?.isTargeted ?? false,
+    answer: (defense, source) => data.said[Math.floor(place(defense, source) / data.outcomes.length)],
+    outcome: (defense, source) => data.outcomes[place(defense, source) % data.outcomes.length],
     hasPlayed: (defense) => data.played[defense.index],
-    distance: (source) => (data.distances[source] < 0 ? null : data.distances[source]),
-    outcome(defense, source) {
-      const said = answer(defense, source);
-      if (said === null) return data.distances[source] < 0 ? "no_image" : "no_label";
-      if (Number(said) === sources.labels[source]) return "correct";
-      return isTargeted && Number(said) === sources.targets[source] ? "hit_target" : "wrong";
-    },
+    distance: (source) => data.distances[source],
     className(label) {
       const title = label === null ? "–" : sources.class_names?.[Number(label) - sources.first_label];
       return title?.split(",")[0] ?? `class ${label}`;
@@ -85,5 +89,5 @@ function chosenSources(attack, defense, view) {
 
 function sidesOf(view) {
   const attack = view.attack === CLEAN && round.sources ? null : entryCalled(view.attack, (entry) => round.attacks.includes(entry));
-  return [attack, entryCalled(view.defense, (entry) => entry.kind === "defense")];
+  return [attack, entryCalled(view.defense, (entry) => round.defenses.includes(entry))];
 }

@@ -1,6 +1,6 @@
 // From the address to a page, inside the frame that all pages share.
 
-const PAGES = new Map([["standings", standingsPage], ["matchups", matrixPage], ["matchup", matchupPage], ["image", imagePage], ["entry", entryPage]]);
+const PAGES = new Map([["standings", standingsPage], ["matchups", matrixPage], ["matchup", matchupPage], ["image", imagePage], ["entry", entryPage], ["rounds", historyPage]]);
 const main = document.querySelector("main");
 let shown = null;
 
@@ -33,17 +33,18 @@ function frame() {
     root.dataset.theme = isDark ? "light" : "dark";
   };
   const banner = {
-    organiser: ["The organiser's report.", " It shows true labels, images and logs. Publish results/public instead."],
+    organiser: ["The organiser's report.", " It shows true labels, images and logs. Publish the public folder beside it instead."],
     team: [`For team ${round.team}.`, " It shows that team's own verdicts and logs."],
   }[round.audience];
   return [
     el(
       "div.top",
       el("b.brand", "advarena"),
-      el("nav", { "aria-label": "pages" }, link("standings", {}, "Standings"), link("matchups", {}, "Matchups")),
-      el("span.about", `${round.dataset} · ${counted(round.images, "image")} · epsilon ${round.epsilons.join(", ")}`),
+      el("nav", { "aria-label": "pages" }, link("standings", {}, "Standings"), link("matchups", {}, "Matchups"), round.history.rounds.length > 1 && link("rounds", {}, "Rounds")),
+      el("span.about", el("b", round.heading), ` · ${round.dataset} · ${counted(round.images, "image")} · epsilon ${round.epsilons.join(", ")}`),
       el("button", { onclick: flipTheme, "aria-label": "Switch between light and dark", title: "Light or dark" }, "◐"),
     ),
+    round.provisional && el("p.banner.provisional", el("b", round.provisional)),
     banner && el("p.banner", el("b", banner[0]), banner[1]),
     (round.notices ?? []).map((notice) => el("p.banner", notice)),
   ];

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from advarena.harness.arena.settings import Settings
+from advarena.harness.common.errors import ArenaError
 from advarena.harness.datasets import load_dataset
-from advarena.harness.errors import ArenaError
-from advarena.harness.settings import Settings
 
 
 def load(root, dataset="set", **settings):
@@ -181,15 +181,12 @@ def test_every_kind_of_picture_gives_the_same_pixels(tmp_path):
     kinds = {"grey.png": grey, "photo.JPEG": grey.convert("RGB"), "print.jpg": grey.convert("CMYK")}
     kinds |= {f"{mode}.png": grey.convert(mode) for mode in ("P", "LA", "RGBA")}
     kinds |= {"deep.png": Image.new("I;16", (8, 8), 100 * 257), "old.gif": grey, "plain.bmp": grey}
+    kinds |= {"scan.tif": grey, "float.TIFF": Image.new("F", (8, 8), 100 / 255), "archive.jp2": grey}
     for number, (name, picture) in enumerate(kinds.items()):
         (folder := tmp_path / "set" / str(number % 2)).mkdir(parents=True, exist_ok=True)
         picture.save(folder / name)
     pixels = load(tmp_path).pixels(range(len(kinds)))
     assert pixels.shape == (len(kinds), 8, 8, 3) and (pixels == 100).all()
-
-    grey.save(folder / "scan.tif")
-    with pytest.raises(ArenaError, match=r"scan\.tif: not an image in one of"):
-        load(tmp_path).pixels(range(len(kinds) + 1))
 
 
 @pytest.mark.parametrize(
@@ -215,10 +212,6 @@ def test_what_is_past_a_limit_is_refused(tmp_path, monkeypatch):
         load(tmp_path).pixels([1])
     with pytest.raises(ArenaError, match="limit of 16G"):
         load(tmp_path, image_size=4096).pixels([0] * 400)
-    np.savez(tmp_path / "set.npz", images=np.zeros((2, 4, 4)), labels=[0, 1])
-    monkeypatch.setattr("os.sysconf", lambda name: 10)
-    with pytest.raises(ArenaError, match="memory here is 100 bytes"):
-        load(tmp_path, "set.npz")
     monkeypatch.setattr("advarena.harness.datasets.label_tables.MAX_IMAGES", 1)
     with pytest.raises(ArenaError, match="more than 1 rows"):
         load(tmp_path)

@@ -15,9 +15,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from advarena.harness.arena.settings import Settings
 from advarena.harness.entries import contents, discover, read_entry
 from advarena.harness.entries.archives import reading
-from advarena.harness.settings import Settings
+from advarena.harness.runtime.installed import Installed
 from advarena.harness.store import open_store
 from tests.arenas import advarena
 
@@ -26,7 +27,9 @@ FILES = {"metadata.json": json.dumps({"type": "attack", "entry_point": "run.sh"}
 
 def players(root):
     with open_store(root / ".arena", write=True) as store:
-        read = {found.name: read_entry(found, store, Settings())[0] for found in discover(root / "submissions")}
+        read = {
+            found.name: read_entry(found, store, Settings(), Installed())[0] for found in discover(root / "submissions")
+        }
         store.commit()
     return read
 

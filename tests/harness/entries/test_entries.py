@@ -6,8 +6,9 @@ import zipfile
 
 import pytest
 
+from advarena.harness.arena.settings import Settings
 from advarena.harness.entries import discover, read_entry
-from advarena.harness.settings import Settings
+from advarena.harness.runtime.installed import Installed
 from advarena.harness.store import open_store
 from tests.arenas import write_entry
 
@@ -19,7 +20,10 @@ ZERO = "ls $1 | sed 's/$/,0/' > $2\n"
 def read(arena):
     def read():
         with open_store(arena.root / ".arena", write=True) as store:
-            return {found.name: read_entry(found, store, Settings())[0] for found in discover(arena.submissions)}
+            return {
+                found.name: read_entry(found, store, Settings(), Installed())[0]
+                for found in discover(arena.submissions)
+            }
 
     return read
 

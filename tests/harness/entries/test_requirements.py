@@ -1,10 +1,13 @@
 import shutil
 import tarfile
 import zipfile
+from contextlib import suppress
 
 import pytest
 
+from advarena.harness import api
 from tests.arenas import advarena
+from tests.servers import serving
 
 
 @pytest.fixture
@@ -69,3 +72,23 @@ def test_an_index_that_is_down_is_our_error(arena, refusing_port):
     needing(arena, "a", "anything")
     advarena("run", arena.root, code=1)
     assert arena.verdicts() == {"a": "harness_error"}
+
+
+@pytest.mark.parametrize(
+    ("of_index", "of_package", "verdict"),
+    [(200, 404, "invalid"), (404, 404, "harness_error"), (403, 403, "harness_error"), (401, 401, "harness_error")],
+)
+def test_only_an_index_that_works_can_lack_a_package(arena, of_index, of_package, verdict):
+    needing(arena, "a", "anything")
+    with serving(lambda request: (of_package if "anything" in request.path else of_index, {}, b"")) as address:
+        arena.configure(package_index=f"{address}/secret-token/simple")
+        with suppress(api.HarnessError):
+            api.run(arena.root)
+    (status,) = arena.status().values()
+    assert status["verdict"] == verdict and "secret-token" not in status["detail"]
+
+
+def test_a_folder_of_wheels_that_is_gone_is_our_error(arena):
+    arena.configure(package_index="no-such-folder")
+    needing(arena, "a", "anything")
+    assert "Check `package_index`" in advarena("run", arena.root, code=1).stderr

@@ -3,8 +3,6 @@
 import hashlib
 import os
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import safetensors.torch
@@ -12,6 +10,7 @@ import timm
 import torch
 
 from tests.arenas import advarena
+from tests.servers import serving
 
 DEFENSE = """
 import sys, timm
@@ -27,28 +26,16 @@ def hub(tmp_path):
     files = {"model.safetensors": safetensors.torch.save(net.state_dict()), "config.json": b"{}"}
     requests = []
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            requests.append((self.path, self.headers["Authorization"]))
-            content = files.get(self.path.rpartition("/")[2], b"")
-            self.send_response(404 if "absent" in self.path or not content else 200)
-            self.send_header("X-Repo-Commit", "a" * 40)
-            self.send_header("ETag", hashlib.sha256(content).hexdigest())
-            self.send_header("Content-Length", str(5 * 2**30 if "huge" in self.path else len(content)))
-            self.end_headers()
-            return content
+    def answer(request):
+        requests.append((request.path, request.headers["Authorization"]))
+        content = files.get(request.path.rpartition("/")[2], b"")
+        size = 5 * 2**30 if "huge" in request.path and request.path.endswith(".safetensors") else len(content)
+        headers = {"X-Repo-Commit": "a" * 40, "ETag": hashlib.sha256(content).hexdigest(), "Content-Length": size}
+        return 404 if "absent" in request.path or not content else 200, headers, content
 
-        def do_GET(self):
-            self.wfile.write(self.do_HEAD())
-
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        settings = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hub")}
+    with serving(answer) as address:
+        settings = {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path / "hub")}
         yield os.environ | settings | {"HF_TOKEN": "organiser", "HF_HUB_OFFLINE": "0"}, requests
-        server.shutdown()
 
 
 def test_timm_finds_the_named_weights_and_a_rerun_needs_no_hub(arena, hub):

@@ -1,14 +1,16 @@
 import functools
 import http.server
 import threading
+from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
+from advarena.harness.common.text import percent
 from advarena.tools.benchmarks.large_arena import write_large_arena
-from tests.arenas import advarena
+from tests.arenas import ToyArena, advarena
 
 MARKUP = "<img src=x onerror=alert(1)>"
 pytestmark = pytest.mark.xdist_group("report")
@@ -26,7 +28,7 @@ def fact(page, name):
 def test_from_the_standings_to_a_matchup_to_an_image(page, played):
     visit(page, played)
     expect(page.locator(".banner")).to_contain_text("organiser's report")
-    expect(page.get_by_role("row", name="red/push")).to_contain_text(f"{played.rows()['red/push']['score']:.1%}")
+    expect(page.get_by_role("row", name="red/push")).to_contain_text(percent(played.rows()["red/push"]["score"]))
     page.get_by_role("link", name="Matchups").click()
     page.get_by_role("row", name="red/push").get_by_role("gridcell").first.click()
     expect(page.locator("h1")).to_have_text("red/push vs blue/reader")
@@ -139,3 +141,71 @@ def test_each_site_holds_only_what_its_readers_may_see(page, played):
     assert (results / "report").stat().st_mode & 0o077 == 0
     visit(page, played, "entry?name=blue/reader", "teams/blue")
     expect(page.locator("main")).to_contain_text("withheld")
+
+
+@pytest.fixture(scope="module")
+def season(tmp_path_factory):
+    """Bob overtakes Ann in the second round, where Dan joins. 5 of 16 is 31.25%."""
+    arena = ToyArena(tmp_path_factory.mktemp("season") / "arena", images=16)
+    arena.attack("ann/push", "red + (eps if index < 5 else 0)")
+    arena.attack("bob/push", "red + (eps if index < 2 else 0)")
+    arena.defense("ann/reader")
+    arena.defense("cat/reader", then="# another")
+    arena.run("--name", MARKUP)
+    arena.attack("bob/push")
+    arena.script("dan/silent", "attack", "true")
+    arena.run()
+    advarena("report", arena.root, "--team", "bob")
+    return arena
+
+
+@pytest.mark.parametrize("site", ["report", "public", "teams/bob"])
+def test_every_site_says_which_round_it_is_and_how_ranks_moved(page, season, site):
+    visit(page, season, site=site)
+    expect(page.locator(".about")).to_contain_text(f"Round 2, finished {season.rounds()[1]['finished'][:10]}")
+    expect(page.locator("body")).not_to_contain_text("provisional")
+    expect(page.locator("td.moved")).to_have_text(["▲1", "▼1", "new", "", ""])
+    page.get_by_role("link", name="Rounds").click()
+    expect(page.locator("th.number").first).to_contain_text(MARKUP)
+    expect(page.get_by_role("row", name="bob/push").locator(".number")).to_have_text(["2", "1"])
+    page.get_by_role("link", name="Teams").click()
+    expect(page.get_by_role("row", name="dan").locator(".number")).to_have_text(["–", "3"])  # noqa: RUF001
+
+
+def test_each_side_of_a_matchup_says_whether_it_is_scored(page, season):
+    visit(page, season, "matchup?attack=ann/push&defense=ann/reader", "public")
+    expect(fact(page, "Attack: wrong labels")).to_have_text(
+        "31.3%not scored: own team, so 100.0% is borrowed in its place"
+    )
+    assert "31.3% (*100.0%)" in advarena("score", season.root).stdout
+    visit(page, season, "matchup?attack=dan/silent&defense=cat/reader", "public")
+    expect(fact(page, "Attack: wrong labels")).to_have_text("0.0%")
+    expect(fact(page, "Defense: right labels")).to_contain_text("dan/silent does not count as an opponent")
+    visit(page, season, "entry?name=ann/push", "public")
+    expect(page.locator("main")).to_contain_text("borrowed from bob/push (100%)")
+    visit(page, season, "matchups", "public")
+    expect(page.get_by_role("row", name="ann/push").locator(".unscored")).to_have_text("31%*100%")
+    visit(page, season, "", "public")
+    expect(page.get_by_role("row", name="ann/push")).to_contain_text("*65.6%")
+
+
+def test_the_terminal_and_the_pages_round_alike(page, played):
+    rates = [count / total for total in (16, 80, 400, 2000, 7) for count in range(total + 1)]
+    exact = [Decimal(count * 100) / total for total in (16, 80, 400, 2000, 7) for count in range(total + 1)]
+    visit(page, played)
+    expected = [f"{one.quantize(Decimal('0.1'), ROUND_HALF_UP)}%" for one in exact]
+    assert page.evaluate("rates => rates.map((rate) => percent(rate))", rates) == list(map(percent, rates)) == expected
+
+
+def test_before_any_round_has_finished_the_sites_say_so(page, arena):
+    arena.attack("ann/push")
+    arena.defense("bob/reader")
+    arena.interrupted()
+    for options in ([], ["--team", "ann"]):
+        advarena("report", arena.root, *options)
+    for site, rows in {"report": 3, "teams/ann": 3, "public": 0}.items():
+        visit(page, arena, site=site)
+        expect(page.locator(".provisional")).to_contain_text("Round 1 is provisional")
+        expect(page.locator("tbody tr")).to_have_count(rows)
+        page.get_by_role("link", name="Matchups").click()
+        expect(page.locator("h1")).not_to_have_text("Nothing to show")

@@ -15,9 +15,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from advarena.harness import api
-from advarena.harness.entries import warmth
+from advarena.harness.entries import preloading
 from advarena.harness.sandbox import cgroups
-from advarena.harness.sandbox.bubblewrap import adopt_orphans
+from advarena.harness.sandbox.bubblewrap import adopting_orphans
 from tests.arenas import ToyArena
 
 LABELS = 'for f in $1/*.png; do echo "${f##*/},$(( $(cksum < $f | cut -d" " -f1) % 4 ))"; done > $2; echo done'
@@ -26,7 +26,7 @@ LABELS = 'for f in $1/*.png; do echo "${f##*/},$(( $(cksum < $f | cut -d" " -f1)
 def small_arena(root):
     arena = ToyArena(root, images=6)
     arena.configure(epsilons=[10, 30])
-    arena.attack("push", then="# torch")
+    arena.attack("push", then="def unused(): import torch")
     arena.script("copy", "attack", "cp $1/*.png $2; exit 3")
     shutil.make_archive(arena.submissions / "sum", "zip", folder := arena.script("sum", "defense", LABELS))
     shutil.rmtree(folder)
@@ -133,9 +133,9 @@ def damage(root, expected, seconds, count):
         assert not Path(f"/proc/self/task/{os.getpid()}/children").read_text(), "a job left a zombie"
 
 
+@adopting_orphans()
 def main(mishap, folder, count):
-    adopt_orphans()
-    warmth.BASE = ("PIL.Image",)
+    preloading.BASE = ("PIL.Image",)
     tempfile.tempdir = tempfile.mkdtemp(dir=folder)
     if parent := cgroups.usable_parent():  # a group of our own, so that other tests' jobs are not taken for litter
         with cgroups.limited_cgroup(parent, cgroups.Limits()) as own:

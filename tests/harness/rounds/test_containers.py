@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
+from advarena.harness.arena.settings import Docker, Settings
 from advarena.harness.entries.containers import choose_image
 from advarena.harness.entries.metadata import Metadata
-from advarena.harness.rounds.runtime import package_folder
+from advarena.harness.runtime.library import package_folder
 from advarena.harness.sandbox import containers
-from advarena.harness.settings import Docker, Settings
 from tests.arenas import ADVARENA, ATTACK, DEFENSE, advarena, processes_with, write_entry
 from tests.engines import IMAGE, wait_for
 

@@ -22,15 +22,16 @@ def test_rejudging_runs_one_entrys_jobs_again(arena):
     assert arena.run() == 0
 
 
-def test_an_exclusion_counts_at_once_and_costs_nothing_to_undo(arena):
+def test_an_exclusion_counts_from_the_next_round_and_costs_nothing_to_undo(arena):
     arena.attack("a/push")
     arena.attack("b/noop", red="red")
     arena.defense("reader")
     arena.run()
     before = arena.score()
     arena.configure(exclude=["a"])
-    assert arena.rows()["reader"]["score"] == 1 and "a/push" not in arena.rows()
+    assert arena.score() == before and "exclude went from [] to ['a']" in advarena("score", arena.root).stderr
     assert arena.run() == 0 and arena.status()["a/push"]["detail"] == "excluded in arena.toml"
+    assert arena.rows()["reader"]["score"] == 1 and "a/push" not in arena.rows()
     arena.configure(exclude=["a/psuh"])
     assert "try a/push" in advarena("run", arena.root, code=1).stderr
     arena.configure()

@@ -4,11 +4,10 @@ import os
 
 import pytest
 
-from advarena.harness.arena import open_arena
-from advarena.harness.errors import HarnessError
-from advarena.harness.rounds.run import ThisMachine, run_round
+from advarena.harness import api
+from advarena.harness.common.errors import HarnessError
+from advarena.harness.publishing.tables import write_csv
 from advarena.harness.sandbox.bubblewrap import Bubblewrap
-from advarena.harness.scoring.export import write_csv
 from tests.arenas import advarena, write_entry
 
 
@@ -26,7 +25,7 @@ def test_each_failure_gets_its_verdict_and_keeps_its_work(arena):
 
     status, rows = arena.status(), arena.rows()
     assert {name: (row["verdict"], rows.get(name, {}).get("points")) for name, row in status.items()} == {
-        "plain": ("ok", 0),
+        "plain": ("ok", 1),  # the clean image in place of the corrupt one
         "crash": ("crashed", 12),
         "slow": ("timeout", 12),
         "greedy": ("out_of_memory", 12),
@@ -69,7 +68,8 @@ def test_our_own_errors_are_retried_and_neither_cached_nor_scored(arena, monkeyp
         return working(self, job, cancel)
 
     monkeypatch.setattr(Bubblewrap, "run", fail_attacks)
-    run_round(opened := open_arena(arena.root), ThisMachine(opened.settings.limits, None, print))
+    with pytest.raises(HarnessError, match="no fault of their entries"):
+        api.run(arena.root)
     assert len(tries) == 3
     assert arena.verdicts()["attack"] == "harness_error"
     assert arena.rows()["attack"]["score"] is None

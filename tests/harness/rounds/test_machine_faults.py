@@ -95,10 +95,7 @@ def test_an_entry_that_is_edited_in_mid_round_plays_whole_as_it_was(arena):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_to_the_whole_group_clears_up_and_blames_nobody(arena, number):
-    def as_in_a_terminal():
-        signal.signal(number, signal.SIG_DFL)
-
-    with during_a_job(arena, seconds=20, start_new_session=True, preexec_fn=as_in_a_terminal) as process:
+    with during_a_job(arena, seconds=20, start_new_session=True) as process:
         os.killpg(process.pid, number)
     assert process.returncode == 128 + number
     assert arena.verdicts() == {"waits": None} and not (arena.root / ".arena" / "scratch").exists()
@@ -134,13 +131,14 @@ def test_scores_depend_on_neither_the_order_of_arrival_nor_the_job_count(tmp_pat
         lambda arena: arena.attack("b/aim", "red + eps if index % 3 else None", kind="targeted_attack"),
         lambda arena: arena.defense("a/plain"),
         lambda arena: arena.defense("c/odd", "seen if index % 4 else 0"),
+        lambda arena: arena.defense("d/sure", "index % 4"),
     ]
     together = ToyArena(tmp_path / "together")
     for entry in entries:
         entry(together)
     expected = api.run(together.root, jobs=2), api.images(together.root)
     assert len({row["score"] for row in expected[0]}) > 2
-    for order in ([3, 2, 1, 0], [1, 2, 0, 3]):
+    for order in ([4, 3, 2, 1, 0], [1, 2, 4, 0, 3]):
         arena = ToyArena(tmp_path / "in-turn")
         for index in order:
             entries[index](arena)

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from advarena.harness import api
-from advarena.harness.entries import warmth
+from advarena.harness.entries import preloading
 from advarena.harness.sandbox import bubblewrap, cgroups
 from tests.arenas import ATTACK, DEFENSE, ToyArena, processes_with
 from tests.engines import IMAGE
 
-PRELUDE = "import ctypes, os, select, signal, subprocess, sys, threading, time, zlib  # torch\n"
+PRELUDE = "import ctypes, os, select, signal, subprocess, sys, threading, time, zlib\ndef unused(): import torch\n"
 LAST = "outputs + '/' + name"
 DAEMON = f"20.{os.getpid()}375"  # seconds, which no other test worker sleeps
 WHOLE, ALL_BUT_ONE = 12, 11
@@ -88,7 +88,7 @@ BACK_ENDS = [
 
 @pytest.mark.parametrize("back_end", BACK_ENDS)
 def test_each_gets_its_verdict_and_costs_the_others_nothing(back_end, tmp_path, monkeypatch, request):
-    monkeypatch.setattr(warmth, "BASE", ("PIL.Image",) if "warm" in back_end else ())
+    monkeypatch.setattr(preloading, "BASE", ("PIL.Image",) if "warm" in back_end else ())
     monkeypatch.setattr(bubblewrap, "LEAST_WARM_MEMORY", 0)
     if "watchdog" in back_end:
         monkeypatch.setattr(cgroups, "usable_parent", lambda: None)
@@ -124,10 +124,10 @@ def test_each_gets_its_verdict_and_costs_the_others_nothing(back_end, tmp_path, 
     assert not processes_with(DAEMON)
 
 
-def test_an_entry_with_more_like_files_than_one_file_has_names(arena, monkeypatch):
-
+@pytest.mark.parametrize("refusal", [errno.EMLINK, errno.EPERM])
+def test_a_large_entry_plays_where_no_hard_link_can_be_made(arena, monkeypatch, refusal):
     def refuse(self, target):
-        raise OSError(errno.EMLINK, "Too many links")
+        raise OSError(refusal, os.strerror(refusal))
 
     monkeypatch.setattr(Path, "hardlink_to", refuse)
     folder = arena.defense("d", then="assert os.path.getsize('big') == 2**25")

@@ -47,8 +47,9 @@ def test_only_what_changed_is_run(arena):
     assert arena.run() == 1 + 2
 
     shutil.rmtree(arena.submissions / "a2")
-    assert arena.rows().keys() == {"a1", "d1", "d2"} and arena.rows()["d1"]["opponents"] == 1
+    assert "a2 left the drop folder" in notices(arena) and "a2" in arena.rows()
     assert arena.run() == 0 and notices(arena) == ""
+    assert arena.rows().keys() == {"a1", "d1", "d2"} and arena.rows()["d1"]["opponents"] == 1
 
     arena.configure(seconds=21)
     assert "limits" in notices(arena)

@@ -16,11 +16,12 @@ from pathlib import Path
 
 import pytest
 
-from advarena.harness.errors import HarnessError
+from advarena.harness.arena.settings import Limits
+from advarena.harness.common.errors import HarnessError
 from advarena.harness.sandbox import Cancelled, Job, Slot, bubblewrap, cgroups
 from advarena.harness.sandbox.bubblewrap import Bubblewrap
 from advarena.harness.sandbox.containers import Containers
-from advarena.harness.settings import Limits
+from advarena.harness.sandbox.gpus import Gpu
 from tests.arenas import processes_with
 
 BACK_ENDS = [
@@ -46,7 +47,7 @@ def run(request, tmp_path, monkeypatch):
     has_cgroups = "without" not in request.param
     image = request.getfixturevalue("engine").image if request.param == "podman" else None
 
-    def run(shell=None, *, python=None, command=None, secrets=(), cancel=None, mounts=None, **limits):
+    def run(shell=None, *, python=None, command=None, secrets=(), cancel=None, mounts=None, card=None, **limits):
         is_warm = request.param.startswith("warm") and not command
         if is_warm:
             (tmp_path / "script").mkdir(mode=0o755, exist_ok=True)
@@ -64,7 +65,7 @@ def run(request, tmp_path, monkeypatch):
             outputs=["a", "b", "c", "d"],
             max_output_bytes=MB,
             limits=Limits(**{"seconds": 30, "memory": 512 * MB} | limits),
-            slot=Slot((CORE,)),
+            slot=Slot((CORE,), card),
             image=image,
             preload=("csv",) if is_warm else (),
         )
@@ -256,10 +257,24 @@ def test_only_small_regular_files_are_read(run, tmp_path):
     assert outcome.files == {} and outcome.refused.keys() == set("abcd")
 
 
+NAMELESS_FILE = """
+    import ctypes, time
+    descriptor = ctypes.CDLL(None).memfd_create(b"hog", 0)
+    assert descriptor >= 0, "refused"
+    file = open(descriptor, "wb")
+    file.writelines([bytes(2**20)] * 300)
+    time.sleep(10)
+"""
+
+
 def test_memory_that_is_in_no_process_is_counted_or_refused(run):
-    script = "import os, time; open(os.memfd_create('hog'), 'wb').writelines([bytes(2**20)] * 300); time.sleep(10)"
-    outcome = run(python=script, memory=128 * MB)
-    assert outcome.ending == "out_of_memory" or b"Function not implemented" in outcome.log
+    outcome = run(python=NAMELESS_FILE, memory=128 * MB)
+    assert outcome.ending == "out_of_memory" or outcome.log.endswith(b"AssertionError: refused\n")
+
+
+@pytest.mark.parametrize("run", ["bubblewrap-without-cgroups", "warm-without-cgroups"], indirect=True)
+def test_such_memory_is_counted_where_cuda_needs_it(run):
+    assert run(python=NAMELESS_FILE, memory=128 * MB, card=Gpu("none", driver="/none")).ending == "out_of_memory"
 
 
 def test_orphans_do_not_use_up_the_processes(run):

@@ -1,0 +1,1 @@
+"""Writing a round into results/."""

@@ -1,0 +1,1 @@
+"""What entries run on: this Python, its packages, and our own library."""

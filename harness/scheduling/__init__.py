@@ -1,0 +1,1 @@
+"""Which jobs a round needs, in what order they run, and on which machines."""

@@ -1,0 +1,1 @@
+"""What `advarena init` and `advarena new` write."""
