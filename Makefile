@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# TensorFlow, which the tests need, has no build for a newer Python yet. All else runs on a newer one too.
+PINNED := python$(file < .python-version)
+PYTHON ?= $(if $(shell $(PINNED) --version 2>/dev/null),$(PINNED),python3)
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
@@ -26,8 +28,8 @@ setup: .venv/installed-with-extras
 system:
 	@sh tools/install-system-packages.sh "$(PYTHON)"
 
-.venv/installed: setup.cfg constraints.txt | system
-	$(PYTHON) -m venv .venv
+.venv/installed: setup.cfg constraints.txt .python-version | system
+	$(PYTHON) -m venv $(if $(shell $(BIN)/python -c 'import sys; assert sys.version_info >= (3, 14); print(1)' 2>/dev/null),,--clear) .venv
 	$(PIP) --editable .
 	touch $@
 

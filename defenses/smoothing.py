@@ -69,7 +69,8 @@ def smoothed_predict(
 
 def lowest_share(hits: np.ndarray, draws: int, alpha: float) -> np.ndarray:
     """The one-sided Clopper-Pearson bound."""
-    return np.where(hits > 0, special.betaincinv(np.maximum(hits, 1), draws - hits + 1, alpha), 0.0)
+    bound: np.ndarray = special.betaincinv(np.maximum(hits, 1), draws - hits + 1, alpha)
+    return np.where(hits > 0, bound, 0.0)
 
 
 @contextmanager

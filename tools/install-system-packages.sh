@@ -4,10 +4,9 @@ set -eu
 python=$1
 missing=
 
-if ! command -v "$python" >/dev/null; then
-    missing="python3 python3-venv"
-elif ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
-    echo "advarena needs Python 3.11 or newer. Name one, as in: make demo PYTHON=python3.11" >&2
+if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null; then
+    echo "advarena needs Python 3.14 or newer, which uv, pyenv and conda can install." >&2
+    echo "If you have one under another name, give it: make demo PYTHON=/path/to/python" >&2
     exit 1
 elif ! "$python" -c 'import ensurepip' 2>/dev/null; then
     missing=$("$python" -c 'import sys; print("python%d.%d-venv" % sys.version_info[:2])')

@@ -46,7 +46,7 @@ class Limits(Table):
             raise ValueError(f"a share of a card is at least {LEAST_GPU_SHARE}")
         return share
 
-    def for_images(self, count: int) -> "Limits":
+    def for_images(self, count: int) -> Limits:
         """`seconds` is per 100 images, and no less for fewer, since loading a model takes as long."""
         return self.model_copy(update={"seconds": self.seconds * max(1, count / 100)})
 
@@ -93,7 +93,7 @@ class Settings(Table):
         return sorted(threat.EPSILONS.validate_python(epsilons)) if threat else epsilons
 
     @model_validator(mode="after")
-    def _has_an_image(self) -> "Settings":
+    def _has_an_image(self) -> Settings:
         if self.sandbox == "docker" and self.docker == Docker():
             raise ValueError('sandbox = "docker" needs `images` or a `default` under [docker]')
         return self

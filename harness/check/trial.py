@@ -98,7 +98,7 @@ class Trial:
     def pixels(self, chosen: Sequence[int]) -> dict[int, images.Pixels]:
         return {source: images.decode(io.BytesIO(png)) for source, png in self.pngs(chosen).items()}
 
-    def beside(self, found: Found) -> "Trial":
+    def beside(self, found: Found) -> Trial:
         """Another entry, on the same images."""
         player, entry = read_entry(found, self.store, self.settings, self.installed, self.slot.gpu is not None)
         self.worker.prepare([entry] if entry else [], self.slot, filter(None, [self.slot.gpu]))

@@ -52,7 +52,7 @@ class Cluster:
             raise HarnessError(f'no worker offers a GPU; start them with "GPU=N" among their --resources. {WITHOUT}')
         return [Gpu("")] * count if share or count * CORES_WORTH_A_JOB >= self.places() else []
 
-    def executor(self, arena: Arena, jobs: list[tuple[Entry, int]], blobs: Blobs, gpus: list[Gpu]) -> "ClusterWorker":
+    def executor(self, arena: Arena, jobs: list[tuple[Entry, int]], blobs: Blobs, gpus: list[Gpu]) -> ClusterWorker:
         return ClusterWorker(self, blobs, Installed().digest)
 
     def resources(self, *, with_gpu: bool) -> dict[str, float]:

@@ -27,7 +27,7 @@ def decode(file: Path | BinaryIO, max_pixels: int = MAX_PIXELS) -> Pixels:
             if image.width * image.height > max_pixels:
                 raise BadImage(f"{image.width} x {image.height} is over the limit of {max_pixels:,} pixels")
             if image.mode.startswith("I"):  # Pillow would clip 16-bit grey rather than scale it
-                return np.atleast_3d((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+                return _pixels(Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8)))
             return pixels_of(image)
     except UnidentifiedImageError as error:
         raise BadImage(f"not an image in one of these formats: {', '.join(FORMATS)}") from error

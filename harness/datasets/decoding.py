@@ -46,7 +46,7 @@ def opened(path: str) -> Iterator[ImageFile.ImageFile]:
             yield image
     except UnidentifiedImageError as error:
         raise BadImage(f"not an image in one of these formats: {', '.join(formats())}") from error
-    except (BadImage, MemoryError):
+    except BadImage, MemoryError:
         raise
     except Exception as error:  # a damaged file can make a decoder raise nearly anything
         raise BadImage(str(error)) from error

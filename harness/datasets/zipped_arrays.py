@@ -22,7 +22,7 @@ MOST_CHECKED_BYTES = 2**30  # a zip's checksum takes a reading of the whole arra
 def explaining(path: Path) -> Iterator[None]:
     try:
         yield
-    except (ArenaError, MemoryError):
+    except ArenaError, MemoryError:
         raise
     except Exception as error:  # a damaged file can make the readers raise nearly anything
         raise ArenaError(f"{path}: {error}") from error

@@ -45,7 +45,7 @@ def read_code(contents: Contents, blobs: Blobs) -> Code:
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(source)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except SyntaxError, ValueError, RecursionError, MemoryError:
             continue  # Python could not run it either
         for node in ast.walk(tree):
             _note(node, code)

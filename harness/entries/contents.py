@@ -22,7 +22,7 @@ class Contents:
     links: dict[str, str] = field(default_factory=dict)  # path -> target
     folders: list[str] = field(default_factory=list)
 
-    def inside(self, folder: str) -> "Contents":
+    def inside(self, folder: str) -> Contents:
         prefix = f"{folder}/"
         return Contents(
             {path.removeprefix(prefix): value for path, value in self.files.items() if path.startswith(prefix)},

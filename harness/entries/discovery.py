@@ -47,7 +47,7 @@ def _search_safely(folder: Path, depth: int) -> list[tuple[Path, str | None]]:
     """Whatever one team's folder is like, the others are still found."""
     try:
         return _search(folder, depth)
-    except (FileNotFoundError, NotADirectoryError):  # it was moved away just now
+    except FileNotFoundError, NotADirectoryError:  # it was moved away just now
         return []
     except OSError as error:
         if error.errno not in (errno.EACCES, errno.ENAMETOOLONG):

@@ -78,7 +78,7 @@ def read_entry(
         gets_gpu = has_gpu and bool(
             has_own_runtime or packages or may_use_gpu(contents, metadata.entry_point, store.blobs, installed)
         )
-    except (Damaged, sqlite3.Error):
+    except Damaged, sqlite3.Error:
         raise
     except Exception as error:  # whatever one entry brings out in us, the others still play
         player.verdict = "invalid" if isinstance(error, InvalidEntry) else "harness_error"

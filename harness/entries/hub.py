@@ -4,11 +4,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from ..common.errors import HarnessError
-
-Answer = TypeVar("Answer")
 
 PAUSES = (1, 2, 4)  # before each further try, unless the server asks for more
 MOST_WAITING_SECONDS = 60  # for one file
@@ -23,7 +21,7 @@ class Busy(Exception):
         self.response = response
 
 
-def patiently(request: Callable[[], Answer]) -> Answer:
+def patiently[Answer](request: Callable[[], Answer]) -> Answer:
     """Tries again while the server is busy. The hub's client would wait for as long as it is told, even for hours."""
     waited = 0.0
     for pause in PAUSES:
@@ -61,7 +59,7 @@ def describe(error: Exception) -> str:
     return f"{error.__cause__ if isinstance(error, FileNotFoundError) and error.__cause__ else error!s:.300}"
 
 
-def _once(request: Callable[[], Answer]) -> Answer:
+def _once[Answer](request: Callable[[], Answer]) -> Answer:
     import huggingface_hub as hub
 
     hooks = hub.get_session().event_hooks["response"]

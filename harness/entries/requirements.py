@@ -89,7 +89,7 @@ def _requirement(line: str) -> str:
         requirement = Requirement(line)
         if len(line) <= MAX_LINE and not requirement.url and not FILE_LIKE.search(requirement.name):
             return str(requirement)
-    except (InvalidRequirement, RecursionError):
+    except InvalidRequirement, RecursionError:
         pass
     raise InvalidEntry(f"{FILE} may hold only names and versions, with no option, address or file: {line!r:.80}")
 

@@ -36,7 +36,7 @@ def fetch(name: str, store: Store) -> HubModel:
         remote.list_files()
         store.blobs.require_room(remote.size)
         files = {file_name: remote.download(file_name) for file_name in remote.tags}
-    except (InvalidEntry, Damaged):
+    except InvalidEntry, Damaged:
         raise
     except Exception as error:  # the hub client's network errors change with its HTTP library
         raise HarnessError(f"could not fetch {repository} from the hub: {describe(error)}") from error
@@ -105,6 +105,6 @@ class Remote:
             names = sorted(set(json.loads(index)["weight_map"].values()))
             if 0 < len(names) <= MOST_SHARDS and all(map(SHARD.fullmatch, names)):
                 return names
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        except ValueError, KeyError, TypeError, AttributeError, RecursionError:
             pass
         raise InvalidEntry(f"weights: {INDEX} of {self.repository} must list 1 to {MOST_SHARDS} .safetensors files")

@@ -16,7 +16,7 @@ class Material:
     folders: dict[str, int]  # with their times, which move when a file is added, removed or replaced
 
     @classmethod
-    def as_it_is(cls, path: Path) -> "Material":
+    def as_it_is(cls, path: Path) -> Material:
         try:
             folders = {folder: _time(folder) for folder, _, _ in os.walk(path)}
             return cls(path, tree_state(path, _size_and_time), folders)

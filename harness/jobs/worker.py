@@ -50,7 +50,7 @@ def carry_out(executor: Executor, task: Task, slot: Slot) -> Result:
     for _ in range(TRIES):
         try:
             return executor.attempt(task, slot)
-        except (Cancelled, Damaged):
+        except Cancelled, Damaged:
             raise
         except Exception as error:  # whatever went wrong here, it must cost no other job its result
             if is_full_disk(error):  # but then no other job could keep one
@@ -94,7 +94,7 @@ class Worker:
             for slot in slots[:count]:
                 self.launchers.start(slot, preload, staging.environment(limits, None))
 
-    def prepare(self, entries: list[Entry], slot: Slot, gpus: Iterable[Gpu] = ()) -> "Worker":
+    def prepare(self, entries: list[Entry], slot: Slot, gpus: Iterable[Gpu] = ()) -> Worker:
         """Raises HarnessError if a sandbox that they need doesn't work, before any entry can be blamed for that."""
         staged = self.staged.path
         needed = {entry.image is not None for entry in entries} - self.sandboxes.keys()

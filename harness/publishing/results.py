@@ -86,7 +86,7 @@ def _spare_earlier_tables(results: Path) -> None:
     record, spared = results / "record.json", results / "before-upgrade"
     try:
         is_earlier = "round" not in json.loads(record.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return
     if is_earlier:
         spared.mkdir(exist_ok=True)

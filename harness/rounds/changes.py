@@ -60,7 +60,7 @@ def stale_causes(arena: Arena, store: Store, before: Round, found: list[Found] |
 def _as_it_is(player: Player, found: Found, store: Store) -> Player:
     try:
         digest = read_contents(found, store)[1]
-    except (InvalidEntry, HarnessError, OSError):
+    except InvalidEntry, HarnessError, OSError:
         digest = None
     return player.model_copy(update={"digest": digest})
 

@@ -93,7 +93,7 @@ def _asked_for(line: str, asked_extra: str) -> list[tuple[str, str]]:
         requirement = Requirement(line)
         if requirement.marker and not requirement.marker.evaluate({"extra": asked_extra}):
             return []
-    except (ValueError, KeyError):  # pip would not have followed it either
+    except ValueError, KeyError:  # pip would not have followed it either
         return []
     return [(plain_name(requirement.name), extra) for extra in {"", *requirement.extras}]
 

@@ -63,7 +63,7 @@ class Cgroup:
             else:
                 peak = max(int(file.read_text()) for file in self.memory.glob("memory.*max_usage_in_bytes"))
                 at_own_limit = peak >= int(self.memory_limit.read_text()) - SLACK_BYTES
-        except (OSError, ValueError):  # a container's group goes with it
+        except OSError, ValueError:  # a container's group goes with it
             return False
         if not at_own_limit:
             raise HarnessError(MACHINE_IS_FULL)

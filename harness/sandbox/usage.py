@@ -61,7 +61,7 @@ def _nameless_shared_bytes(pid: Path) -> int:
 def _reported_bytes(pid: Path, file: str, fields: str) -> int | None:
     try:
         sizes = re.findall(rf"^(?:{fields}):\s+(\d+) kB".encode(), (pid / file).read_bytes(), re.MULTILINE)
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return 0
     except PermissionError:
         return None

@@ -27,7 +27,7 @@ class Matches:
     plays: list[Play]
 
     @classmethod
-    def read(cls, store: Store, heading: Heading) -> "Matches":
+    def read(cls, store: Store, heading: Heading) -> Matches:
         return cls(heading, store.rounds.record(heading.number), store.rounds.plays(heading.number))
 
     @cached_property

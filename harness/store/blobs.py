@@ -39,7 +39,7 @@ class Blobs:
                 path = self.checked(digest)
                 if self.scratch:
                     _mark(path)
-        except (OSError, Damaged):
+        except OSError, Damaged:
             return False
         return True
 

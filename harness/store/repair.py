@@ -62,7 +62,7 @@ def _sound_rows(connection: sqlite3.Connection, table: str) -> Iterator[list[Any
     while lost < MOST_LOST_IN_A_ROW:
         try:
             rows = connection.execute(query, (last,)).fetchall()
-        except (sqlite3.DatabaseError, UnicodeError):
+        except sqlite3.DatabaseError, UnicodeError:
             last, lost = last + 1, lost + 1
             continue
         if not rows:

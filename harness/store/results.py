@@ -69,7 +69,7 @@ def _listed(rows: Iterable[int]) -> str:
 
 def _result(values: tuple[Any, ...]) -> Result:
     row, verdict, detail, seconds, allowed, limits, log, pack, clipped, resized, *packed = values
-    sources, labels, distances = map(np.frombuffer, packed, ARRAYS.values())
+    sources, labels, distances = map(np.frombuffer, packed, ARRAYS.values(), strict=True)
     limits = _limits(limits)
     return Result(
         verdict, detail, seconds, allowed, limits, log, pack, clipped, resized, sources, labels, distances, row

@@ -76,7 +76,7 @@ def test_the_model_the_inputs_and_the_random_state_are_left_alone(attack):
     before = state()
     attack(net, images, labels, eps=0.1)
     after = state()
-    assert before[:2] == after[:2] and all(map(torch.equal, before[2], after[2]))
+    assert before[:2] == after[:2] and all(map(torch.equal, before[2], after[2], strict=True))
 
 
 @pytest.mark.parametrize("context", [torch.no_grad, torch.inference_mode])

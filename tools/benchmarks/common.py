@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from importlib import import_module
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from ... import models
 from ...harness.common.errors import ArenaError
 
-T = TypeVar("T")
 Row = dict[str, object]
 
 
@@ -22,7 +21,7 @@ def torchattacks() -> Any:
         raise ArenaError("the peer is missing. Run: pip install scipy && pip install --no-deps torchattacks") from error
 
 
-def timed(work: Callable[[], T]) -> tuple[T, float]:
+def timed[T](work: Callable[[], T]) -> tuple[T, float]:
     started = _now()
     return work(), _now() - started
 

@@ -29,14 +29,14 @@ class ModelOptions:
     allow_mismatch: Annotated[bool, about("Go on although the model seems not to suit the labels.")] = False
 
     @classmethod
-    def take(cls, options: dict[str, Any]) -> "ModelOptions":
+    def take(cls, options: dict[str, Any]) -> ModelOptions:
         """Out of a command's `**options`."""
         return cls(**given({field.name: options.pop(field.name, None) for field in fields(cls)}))
 
     def describes_a_file(self) -> bool:
         return any((self.mean, self.std, self.input_size, self.weights_key))
 
-    def load(self, name: str) -> "Classifier":
+    def load(self, name: str) -> Classifier:
         from ... import models
         from .explaining import explained
         from .terminal import notice
@@ -57,8 +57,8 @@ class ModelOptions:
         return model
 
     def load_for(
-        self, name: str, data: "Arrays", source: "Settings", split: "Split" = "test", noise: float = 0
-    ) -> "Classifier":
+        self, name: str, data: Arrays, source: Settings, split: Split = "test", noise: float = 0
+    ) -> Classifier:
         """With its classes in the order of `data`, which was read from `source`. Stops if the two don't go together."""
         from ..datasets.arrays import load_arrays
         from ..suiting.check import Pairing
@@ -72,7 +72,7 @@ class ModelOptions:
         self.check(model, name, data, source.dataset, noise)
         return model
 
-    def check(self, model: "Classifier", name: str, data: "Arrays", dataset: str, noise: float = 0) -> None:
+    def check(self, model: Classifier, name: str, data: Arrays, dataset: str, noise: float = 0) -> None:
         from ..suiting.check import Pairing
         from .explaining import explained
 
@@ -81,7 +81,7 @@ class ModelOptions:
                 Pairing(model, data, name, dataset).check_answers(noise)
 
 
-def assumed(model: "Classifier") -> dict[str, str]:
+def assumed(model: Classifier) -> dict[str, str]:
     """For a command's JSON."""
     return {"assumed": model.guess.said} if model.guess and model.guess.said else {}
 

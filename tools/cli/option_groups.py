@@ -3,18 +3,18 @@
 import inspect
 from collections.abc import Callable, Collection
 from dataclasses import Field, fields
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
 from .options import fraction
 
-Command = TypeVar("Command", bound=Callable[..., None])
-
 SPELLINGS = {"lam": ["--lambda"], "lam_max": ["--lambda-max"], "lam_schedule": ["--lambda-schedule"]}
 
 
-def with_options(settings: Any, only: Collection[str] | None = None) -> Callable[[Command], Command]:
+def with_options[Command: Callable[..., None]](
+    settings: Any, only: Collection[str] | None = None
+) -> Callable[[Command], Command]:
     """The command's `**options` gets every field, as None where the user gave nothing."""
 
     def decorate(command: Command) -> Command:

@@ -60,7 +60,7 @@ def say(notes: list[str]) -> None:
         print(printable(note), file=sys.stderr)
 
 
-def as_images(pixels: NDArray[Any]) -> "Tensor":
+def as_images(pixels: NDArray[Any]) -> Tensor:
     import torch
 
     images = torch.tensor(pixels).permute(0, 3, 1, 2).contiguous()

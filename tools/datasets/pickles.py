@@ -44,7 +44,7 @@ def read_pickled_arrays(path: Path, *names: str) -> list[NDArray[Any]]:
             found = ", ".join(map(str, content)) if isinstance(content, dict) else "no dict"
             raise ArenaError(f"{path} needs a dict with {' and '.join(names)}, but has {found:.200}")
         return [_array(content[name]) for name in names]
-    except (ArenaError, OSError):
+    except ArenaError, OSError:
         raise
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise ArenaError(f"{path} is not a pickle of plain arrays: {error!r:.200}") from error

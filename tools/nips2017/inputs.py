@@ -114,5 +114,5 @@ def _set_kind(entry: Path, kind: Kind) -> None:
         return
     try:
         write_atomically(entry / METADATA, json.dumps(json.loads((entry / METADATA).read_bytes()) | {"type": kind}))
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         return  # the round says what is wrong with it

@@ -6,7 +6,7 @@ from advarena.harness import api
 from advarena.harness.entries import preloading
 from advarena.harness.sandbox import warm
 from advarena.harness.sandbox.bubblewrap import Bubblewrap
-from tests.arenas import ToyArena, write_entry
+from tests.arenas import ToyArena, advarena, write_entry
 
 COLD = "\ndef unused(): os.putenv"
 WARM = "\ndef unused(): import torch\n"
@@ -127,3 +127,20 @@ def test_no_job_starts_beside_a_launcher_that_is_still_importing(arena, monkeypa
     arena.attack("later", then=WARM)
     api.run(arena.root, jobs=1)
     assert ready == [[True], [True]]
+
+
+WORKERS = """
+import sys, torch
+def work():
+    print("total", sum(torch.utils.data.DataLoader(range(5), num_workers=1)).item())
+"""
+
+
+def test_an_entrys_worker_processes_start_warm_too_and_need_a_guard(arena):
+    arena.configure(60, "2G")
+    arena.entry("guarded", "defense", WORKERS + "if __name__ == '__main__': work()")
+    arena.entry("bare", "defense", WORKERS + "work()")
+    arena.run()
+    assert "start warm" in arena.logs("guarded") and "total 10" in arena.logs("guarded")
+    said = advarena("check", arena.submissions / "bare", arena.root, "--no-baselines", code=1).stdout
+    assert "use no workers" in " ".join(said.split())

@@ -67,7 +67,7 @@ class Mixup(Defense):
             return self.adaptive(images).exp()
 
     def adaptive(self, images: Tensor) -> Tensor:
-        partners = self.others[self.rng.integers(len(self.others), size=3 * len(images))]
+        partners = self.others[torch.from_numpy(self.rng.integers(len(self.others), size=3 * len(images)))]
         logits = self.classify(0.75 * images.repeat(3, 1, 1, 1) + 0.25 * partners)
         return logits.view(3, len(images), -1).log_softmax(2).logsumexp(0).log_softmax(1)
 

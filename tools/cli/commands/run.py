@@ -33,7 +33,7 @@ def run(
     (_forecast if dry_run else _watch if watch else play)(folder, Wishes(name, rejudge or ()), jobs, scheduler)
 
 
-def play(folder: Path, wishes: "Wishes", jobs: int | None, scheduler: str | None) -> None:
+def play(folder: Path, wishes: Wishes, jobs: int | None, scheduler: str | None) -> None:
     from ....harness.arena import open_arena
     from ....harness.rounds.playing import play_round
     from ....harness.scheduling.schedule import Progress
@@ -60,7 +60,7 @@ def play(folder: Path, wishes: "Wishes", jobs: int | None, scheduler: str | None
     played.raise_our_faults()
 
 
-def _watch(folder: Path, wishes: "Wishes", jobs: int | None, scheduler: str | None) -> None:
+def _watch(folder: Path, wishes: Wishes, jobs: int | None, scheduler: str | None) -> None:
     from ....harness.arena import open_arena
     from ....harness.rounds.watching import arrivals
     from ..terminal import notice
@@ -80,7 +80,7 @@ def _watch(folder: Path, wishes: "Wishes", jobs: int | None, scheduler: str | No
         notice("Waiting for entries.")
 
 
-def _forecast(folder: Path, wishes: "Wishes", jobs: int | None, scheduler: str | None) -> None:
+def _forecast(folder: Path, wishes: Wishes, jobs: int | None, scheduler: str | None) -> None:
     from ....harness.arena import open_arena
     from ....harness.rounds.playing import forecast_round
     from ..terminal import notice, print_table
