@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ..common.files import some_of
 from ..store import Blobs, Play, Player, Verdict
-from .causes import ANY_IMAGE, BY_DETAIL, BY_ERROR, OWN_IMAGE, UNLISTED_IMAGE, WITHHELD
+from .causes import ANY_IMAGE, BY_DETAIL, BY_ERROR, BY_WORKERS_ERROR, OWN_IMAGE, UNLISTED_IMAGE, WITHHELD
 from .matches import Matches
 from .verdicts import statuses, worst_of
 
@@ -19,7 +19,7 @@ def advise(player: Player, verdict: Verdict, detail: str = "", log: str = "") ->
     """For this entry, which ended so."""
     if verdict not in ("crashed", "bad_output"):
         return _first(BY_DETAIL[verdict], detail)
-    advice = _first(BY_ERROR, _last_error(log)) or _first(BY_DETAIL[verdict], detail)
+    advice = _first(BY_WORKERS_ERROR, log) or _first(BY_ERROR, _last_error(log)) or _first(BY_DETAIL[verdict], detail)
     if verdict == "crashed" and (unlisted := re.search(r"arena\.toml does not list ([^\s;]+)", player.detail)):
         return f"{UNLISTED_IMAGE.format(unlisted[1])} {advice}"
     is_about_libraries = "requirements.txt" in advice

@@ -20,6 +20,12 @@ NETWORK = (
     r"|Connection refused|Connect(?:ion)?Error|unable to resolve host"
 )
 
+# Anywhere in its log, since the script itself only sees that its worker has gone.
+BY_WORKERS_ERROR = {
+    r"finished its bootstrapping phase": "Its worker processes import its script again. Put the script's work under "
+    '`if __name__ == "__main__":`, or use no workers, since a job has few cores.',
+}
+
 # In the last error of its log.
 BY_ERROR = {
     OLD_CODE: "It is written for older libraries than the arena has, as the entries of 2017 are. Update that code, or "
@@ -65,8 +71,6 @@ BY_ERROR = {
     r"more than 1 value per channel when training": "Its model is in training mode. Call model.eval().",
     r"does not require grad": "No gradient reaches the images. Call requires_grad_() on them before the model sees "
     "them, outside torch.no_grad().",
-    r"bootstrapping phase|DataLoader worker .* exited unexpectedly": "Its worker processes import its script again. "
-    'Put the script\'s work under `if __name__ == "__main__":`, or use no workers, since a job has few cores.',
     r"can't start new thread|Resource temporarily unavailable": "It starts more threads or processes than "
     "`limits.processes` allows. A job has few cores, so use few workers.",
     r"EOF when reading a line": "It waits for typed input, and a job has no keyboard.",
