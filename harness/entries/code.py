@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from ..store import Blobs
 from .contents import Contents
@@ -31,9 +32,12 @@ class Code:
 
 def read_code(contents: Contents, blobs: Blobs) -> Code:
     """Empty for an entry that can have nothing to do with torch or a card, since parsing is slow."""
-    sizes = {
-        one: blobs.path(one).stat().st_size for name, one in contents.files.items() if name.lower().endswith(".py")
-    }
+    return _read(frozenset(one for name, one in contents.files.items() if name.lower().endswith(".py")), blobs)
+
+
+@lru_cache(512)  # choosing a card, warming up and laying out all ask
+def _read(digests: frozenset[str], blobs: Blobs) -> Code:
+    sizes = {one: blobs.path(one).stat().st_size for one in digests}
     code, sources, left = Code(), [], MOST_BYTES
     for digest in sorted(sizes, key=lambda digest: (sizes[digest], digest)):
         if sizes[digest] > min(left, MOST_FILE_BYTES):

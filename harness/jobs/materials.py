@@ -1,7 +1,8 @@
 """Noticing when files that we laid out for jobs have been touched, so that no entry is blamed for that."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,22 +18,28 @@ class Material:
 
     @classmethod
     def as_it_is(cls, path: Path) -> Material:
-        try:
+        with _missing_as_damage():
             folders = {folder: _time(folder) for folder, _, _ in os.walk(path)}
             return cls(path, tree_state(path, _size_and_time), folders)
-        except FileNotFoundError as error:
-            raise Damaged(f"{error.filename} was removed during the round") from error
 
     def check(self) -> None:
-        if Material.as_it_is(self.path) != self:
-            raise Damaged(f"{self.path} was changed during the round")
+        with _missing_as_damage():
+            if tree_state(self.path, _size_and_time) != self.state:
+                raise Damaged(f"{self.path} was changed during the round")
 
     def check_folders(self) -> None:
         """Enough to notice a clean-up, and much quicker."""
-        with suppress(FileNotFoundError):
-            if all(_time(folder) == time for folder, time in self.folders.items()):
-                return
-        self.check()
+        with _missing_as_damage():
+            if any(_time(folder) != time for folder, time in self.folders.items()):
+                self.check()
+
+
+@contextmanager
+def _missing_as_damage() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise Damaged(f"{error.filename} was removed during the round") from error
 
 
 def _time(folder: str) -> int:

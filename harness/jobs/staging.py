@@ -13,8 +13,8 @@ from ..sandbox import gpus, host
 
 MOUNT = "/opt/advarena"
 THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-# The most that glibc would move these to by itself. Below that it hands each step's tensors back to the kernel, and a
-# small network then spends a third of its time on page faults.
+# The most that glibc would move these to by itself. Below that it hands each step's tensors back to the kernel, and
+# the next step has to fault every page in again.
 ALLOCATOR = f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**26}"
 # In a warm start, a wrapper's last command only tells the launcher what to run.
 TELL = """test -z "$ADVARENA_TELL" || { printf '%s\\0' "$PWD" "$@" >"$ADVARENA_TELL"; exit; }"""
