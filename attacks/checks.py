@@ -1,9 +1,9 @@
 """Refuse inputs that would make an attack silently wrong."""
 
-import math
-
 import torch
 from torch import Tensor
+
+from .norms import LINF, Norm
 
 
 def check_images(images: Tensor) -> None:
@@ -21,7 +21,7 @@ def check_images(images: Tensor) -> None:
             raise ValueError(f"pixels must be in [0, 1], not [{low:.4g}, {high:.4g}]; normalise inside the model")
 
 
-def check_inputs(images: Tensor, labels: Tensor, eps: float) -> None:
+def check_inputs(images: Tensor, labels: Tensor, eps: float, norm: Norm = LINF) -> None:
     check_images(images)
     if not isinstance(labels, Tensor):
         raise TypeError("images and labels must be torch tensors")
@@ -29,8 +29,7 @@ def check_inputs(images: Tensor, labels: Tensor, eps: float) -> None:
         raise ValueError(f"labels must have shape [{len(images)}], one per image, not {list(labels.shape)}")
     if labels.is_floating_point() or labels.dtype == torch.bool:
         raise ValueError(f"labels must be integers, not {labels.dtype}")
-    if not (math.isfinite(eps) and 0 <= eps <= 1):
-        raise ValueError(f"eps must be in [0, 1], not {eps}; for 8 grey levels pass 8 / 255")
+    norm.check(eps)
     if len(labels) and (lowest := int(labels.min())) < 0:
         raise ValueError(f"label {lowest} is out of range: classes count from 0")
 

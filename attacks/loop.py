@@ -1,39 +1,53 @@
 """The projected-step loop. Attacks and training differ only in the pieces that they plug into it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from ..models import hardware
+from .norms import LINF, Norm, Radius
 
 LOOK_EVERY = 8  # steps, on a GPU
 
 
 @dataclass(frozen=True)
 class Ball:
-    """The images within eps of the originals, in L-inf, that are still in [0, 1]."""
+    """The images within eps of the originals that are still in [0, 1]. In L-inf, two bounds are all that it takes."""
 
     low: Tensor
     high: Tensor
+    norm: Norm = LINF
 
-    @classmethod
-    def around(cls, images: Tensor, eps: float) -> "Ball":
-        """The bounds are values of the images' own dtype, rounded inwards, so no rounding can break the budget."""
-        exact = images.double()
-        bounds = []
-        for offset in (-eps, eps):
-            bound = (exact + offset).clamp_(0, 1).to(images.dtype)
-            bound = torch.where((bound - exact).abs_() > eps, bound.nextafter(images), bound)
-            bounds.append(bound.to(torch.promote_types(images.dtype, torch.float32)))
-        return cls(*bounds)
+    @staticmethod
+    def around(images: Tensor, eps: Radius, norm: Norm = LINF) -> "Ball":
+        """`eps` is one radius, or one for each image."""
+        if norm is LINF:
+            return Ball(*LINF.bounds(images, eps))
+        low = images.new_zeros((), dtype=torch.promote_types(images.dtype, torch.float32))
+        return CentredBall(low, low + 1, norm, images=images, radius=eps)
 
     def project(self, points: Tensor) -> Tensor:
         return points.clamp(self.low, self.high)
 
     def only(self, keep: Tensor) -> "Ball":
         return Ball(self.low[keep], self.high[keep])
+
+
+@dataclass(frozen=True, kw_only=True)
+class CentredBall(Ball):
+    """The ball of any other norm. Its bounds are just 0 and 1."""
+
+    images: Tensor
+    radius: Radius
+
+    def project(self, points: Tensor) -> Tensor:
+        return self.norm.project(points, self.images, self.radius)
+
+    def only(self, keep: Tensor) -> "Ball":
+        radius = self.radius[keep] if isinstance(self.radius, Tensor) else self.radius
+        return replace(self, images=self.images[keep], radius=radius)
 
 
 @dataclass(frozen=True)

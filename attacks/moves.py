@@ -7,12 +7,11 @@ import torch
 from torch import Tensor
 
 from .loop import Ball, Iterate, Move
+from .norms import LINF
 
 StepSize = Callable[[int], float]
 
-
-def uniform_start(images: Tensor, eps: float, generator: torch.Generator | None) -> Tensor:
-    return torch.empty_like(images).uniform_(-eps, eps, generator=generator).add_(images)
+uniform_start = LINF.random_start
 
 
 def random_signs(shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
@@ -24,11 +23,12 @@ def cosine(first: float, last: float, progress: float) -> float:
 
 
 def sign_steps(step_size: float) -> Move:
-    return lambda current, ball: current.points.add(current.gradient.sign(), alpha=step_size)
+    """The steepest steps of the ball's norm, which in L-inf follow the gradient's sign."""
+    return lambda current, ball: ball.norm.step(current.points, current.gradient, step_size)
 
 
 def momentum_steps(step_size: StepSize, decay: float, smooth: Callable[[Tensor], Tensor] | None = None) -> Move:
-    """Sign steps along a running sum of normalised gradients (Dong et al. 2018)."""
+    """Steepest steps along a running sum of normalised gradients (Dong et al. 2018)."""
     velocity, rows = torch.zeros(()), torch.zeros(0)
 
     def move(current: Iterate, ball: Ball) -> Tensor:
@@ -39,6 +39,6 @@ def momentum_steps(step_size: StepSize, decay: float, smooth: Callable[[Tensor],
         gradient = smooth(current.gradient) if smooth else current.gradient
         scale = gradient.abs().mean((1, 2, 3), keepdim=True).clamp_(min=1e-30)
         velocity = (gradient / scale).add_(velocity, alpha=decay)
-        return current.points.add(velocity.sign(), alpha=step_size(current.step))
+        return ball.norm.step(current.points, velocity, step_size(current.step))
 
     return move

@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 
 from ..models.memory import halving
+from . import norms
 from .checks import check_inputs
 from .loop import Ball, Probe
 from .losses import Loss
+from .norms import LINF, Norm
 from .victim import Model, Victim, open_victim
 
 
@@ -28,10 +30,12 @@ class Problem:
     may_be_saved: bool = False  # as 8-bit files
 
     @classmethod
-    def of(cls, victim: Victim, images: Tensor, labels: Tensor, eps: float, targeted: bool, seed: int) -> "Problem":
+    def of(
+        cls, victim: Victim, images: Tensor, labels: Tensor, eps: float, targeted: bool, seed: int, norm: Norm = LINF
+    ) -> "Problem":
         # Copies, since autograd refuses tensors that were made in inference mode.
         images = images.detach().to(victim.device, copy=True, memory_format=torch.contiguous_format)
-        ball = Ball.around(images, eps)
+        ball = Ball.around(images, eps, norm)
         labels = labels.to(victim.device, torch.int64, copy=True)
         generator = torch.Generator(victim.device).manual_seed(seed)
         return cls(victim, images.to(ball.low.dtype), labels, eps, ball, targeted, generator)
@@ -41,6 +45,13 @@ class Problem:
         """Whether the results could be rounded to 8 bits and stay in the budget. Then a success must survive that."""
         budget_is_whole = abs(self.eps * 255 - round(self.eps * 255)) < 1e-4
         return self.may_be_saved and budget_is_whole and bool((rounded(self.images) - self.images).abs().max() < 1e-6)
+
+    @property
+    def norm(self) -> Norm:
+        return self.ball.norm
+
+    def random_start(self) -> Tensor:
+        return self.norm.random_start(self.images, self.eps, self.generator)
 
     def probe(self, loss: Loss, *, eot: int = 1, exact: bool = False) -> Probe:
         return self.victim.probe(loss, self.labels, self.targeted, eot=eot, exact=exact)
@@ -64,16 +75,18 @@ def solve(
     seed: int,
     passes: int,
     fast: bool = True,
+    norm: str = "linf",
 ) -> Tensor:
     """Run `search` on each batch. The result has the dtype and device of `images`."""
-    check_inputs(images, labels, eps)
+    measure = norms.named(norm)
+    check_inputs(images, labels, eps, measure)
     if not len(images):
         return images.detach().clone()
     with open_victim(model, images, labels, passes=passes, fast=fast) as victim:
         result, finished = torch.empty_like(images), 0
 
         def attack(rows: slice) -> None:
-            problem = Problem.of(victim, images[rows], labels[rows], eps, targeted, seed=hash((seed, finished)))
+            problem = Problem.of(victim, images[rows], labels[rows], eps, targeted, hash((seed, finished)), measure)
             result[rows] = problem.ball.project(search(replace(problem, may_be_saved=True)))
 
         count = -(-len(images) // victim.batch_size)  # batches of nearly equal size, with no slow small one last

@@ -12,7 +12,7 @@ from . import losses
 from .best import Best
 from .checks import check_counts
 from .loop import ascend
-from .moves import momentum_steps, sign_steps, uniform_start
+from .moves import momentum_steps, sign_steps
 from .problem import Problem, solve
 from .restarts import with_restarts
 from .victim import Model
@@ -24,6 +24,7 @@ def pgd(
     labels: Tensor,
     *,
     eps: float,
+    norm: str = "linf",
     steps: int = 20,
     step_size: float | None = None,
     targeted: bool = False,
@@ -41,20 +42,22 @@ def pgd(
     It runs every step and returns the last iterate, unless `stop_early` lets it return the first that succeeds.
     """
     check_counts(steps=steps, restarts=restarts, eot=eot)
-    size = 2.5 * eps / steps if step_size is None else step_size
+    size = max(2.5 * eps / steps, norm == "l0") if step_size is None else step_size
     if not size >= 0 and eps >= 0:
         raise ValueError(f"step_size must not be negative: {size}. To reach a class, pass targeted=True.")
     objective = losses.named(loss)
 
     def search(problem: Problem) -> Tensor:
-        start = uniform_start(problem.images, eps, problem.generator) if random_start else problem.images
+        start = problem.random_start() if random_start else problem.images
         move = momentum_steps(lambda step: size, momentum) if momentum else sign_steps(size)
         best = Best(problem) if stop_early else None
         last = ascend(problem.probe(objective, eot=eot), move, start, problem.ball, steps, best)
         return best.finish(last).points if best else last
 
     searches = with_restarts(search, restarts)
-    return solve(searches, model, images, labels, eps=eps, targeted=targeted, seed=seed, passes=steps * eot, fast=fast)
+    return solve(
+        searches, model, images, labels, eps=eps, targeted=targeted, seed=seed, passes=steps * eot, fast=fast, norm=norm
+    )
 
 
 def fgsm(model: Model, images: Tensor, labels: Tensor, *, eps: float, **options: Any) -> Tensor:

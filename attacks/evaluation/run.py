@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ...models.memory import halving, slices
+from .. import norms
 from ..checks import check_inputs
 from ..losses import margin
 from ..problem import Problem
@@ -41,6 +42,7 @@ def evaluate(
     labels: Tensor,
     *,
     eps: float,
+    norm: str = "linf",
     attack: str = "ladder",
     surrogate: Model | None = None,
     seed: int = 0,
@@ -52,9 +54,12 @@ def evaluate(
     `attack` names one of ATTACKS. `surrogate` is a similar model, or a list of them, to borrow gradients from.
     With `resume`, progress is kept in that file and taken up from it.
     """
-    check_inputs(images, labels, eps)
+    measure = norms.named(norm)
+    check_inputs(images, labels, eps, measure)
     if attack not in ATTACKS:
         raise ValueError(f"unknown attack {attack!r}; choose from {', '.join(ATTACKS)}")
+    if norm != "linf" and attack not in ("fgsm", "iterative-fgsm", "momentum-fgsm", "pgd", "pgd-20", "margin-pgd"):
+        raise ValueError(f"{attack} works only in L-inf")
     if not len(images):
         raise ValueError("there are no images to evaluate")
 
@@ -80,7 +85,11 @@ def evaluate(
         if eps and attack == "ladder" and "no_scores" in diagnosis.findings and not borrow(True):
             raise ValueError(NO_ATTACK)
         path = Path(resume) if resume else None
-        key = fingerprint(original.model, images, labels, eps, attack, seed) if path else ""
+        key = (
+            fingerprint(original.model, images, labels, eps, attack, seed, *([] if norm == "linf" else [norm]))
+            if path
+            else ""
+        )
         state = _first_state(original, victim_for(diagnosis.scores), images, labels)
         if path and path.exists():
             is_plain = diagnosis.scores is original.model and not diagnosis.random
@@ -88,7 +97,7 @@ def evaluate(
 
         def climb(rung: ladder.Rung, batch: Tensor, part: slice) -> None:
             rows, batch_seed = batch[part], hash((seed, state.finished, len(state.chosen)))
-            problem = Problem.of(victim_for(rung.model), images[rows], labels[rows], eps, False, batch_seed)
+            problem = Problem.of(victim_for(rung.model), images[rows], labels[rows], eps, False, batch_seed, measure)
             _climb(rung, problem, rows, state)
 
         rungs: Iterator[ladder.Rung] = iter([])

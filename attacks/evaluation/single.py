@@ -84,6 +84,8 @@ def single_rung(name: str, model: nn.Module, diagnosis: Diagnosis, routes: list[
 
     def search(problem: Problem, rows: Tensor, state: State) -> Best:
         options: dict[str, Any] = {"eps": problem.eps}
+        if problem.norm.name != "linf":
+            options["norm"] = problem.norm.name
         if attack is not carlini_wagner:
             options["seed"] = problem.generator.initial_seed() % 2**31
         if name == "eot" or (random and attack not in WITHOUT_EOT):
