@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -47,14 +48,20 @@ class Classifier(nn.Module):
         self.register_buffer("std", torch.tensor(spec.std).view(1, -1, 1, 1), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
-        if images.ndim != 4 or images.shape[1] not in (1, 3, self.spec.channels):
+        logits: Tensor = self.network(self.prepared(images))
+        return logits
+
+    def prepared(self, images: Tensor) -> Tensor:
+        """As the network takes them."""
+        if images.ndim != 4 or (self.spec.channels and images.shape[1] not in (1, 3, self.spec.channels)):
             raise ValueError(f"expected grey or RGB images of shape [N, C, H, W], not {list(images.shape)}")
         images = images.to(self.mean.dtype)
-        if images.shape[1] != self.spec.channels:
+        if self.spec.channels and images.shape[1] != self.spec.channels:
             images = images.mean(1, keepdim=True).expand(-1, self.spec.channels, -1, -1)
-        if images.shape[2:] != tuple(self.spec.size):
+        if self.spec.size and images.shape[2:] != tuple(self.spec.size):
             images = F.interpolate(images, tuple(self.spec.size), mode="bilinear", antialias=True)
-        if self.normalises:
-            images = (images - self.mean) / self.std
-        logits: Tensor = self.network(images)
-        return logits
+        return (images - self.mean) / self.std if self.normalises else images
+
+    def with_spec(self, spec: Spec) -> Self:
+        """The same network behind another resizing or normalisation."""
+        return type(self)(self.network, spec, self.class_names, self.guess)

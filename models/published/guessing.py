@@ -30,9 +30,8 @@ def from_checkpoint(checkpoint: Any, states: Mapping[str, Weights], stated: Stat
     everything = layouts.networks(states, [architecture] if architecture else KNOWN, stated.input_size)
     if not everything:
         raise _unknown(states, architecture, stated.input_size)
-    found, choice = _choose(everything, stated.weights_key)
-    items = checkpoint if isinstance(checkpoint, Mapping) else {}
-    items = {key: item for key, item in items.items() if isinstance(key, str)}
+    found, choice = choose(everything, stated.weights_key)
+    items = named_items(checkpoint)
     spec = _of_twins(found.specs, items)
 
     stored, stored_keys = normalisations.stored_in(found.state, spec.channels)
@@ -44,16 +43,10 @@ def from_checkpoint(checkpoint: Any, states: Mapping[str, Weights], stated: Stat
     model = build(replace(spec, mean=normalisation.mean, std=normalisation.std))
     weights, names = found.weights, model.network.state_dict().keys()
     model.network.load_state_dict({name: weights[name] for name in names if name in weights}, strict=False)
-    model.class_names = _class_names(items, spec.classes)
+    model.class_names = class_names(items, spec.classes)
 
-    others = tuple(other.prefix for other in everything if other.place == found.place and other is not found)
     taken = {found.prefix + name for name in names} | stored_keys
-    left = [name for name in layouts.in_use(found.state) if name not in taken and not name.startswith(others)]
-    if not stated.weights_key and (layer := next((n for n in left if layouts.is_layer(n, found.state[n])), None)):
-        raise ValueError(
-            f"it has a {spec.architecture} under {found.key}, but also other layers, such as {layer}. If those take no "
-            f"part in its answers, say --weights-key {found.key} (in Python, weights_key=)"
-        )
+    left = left_out(found, everything, taken, stated, f"a {spec.architecture}")
 
     twins = [other.architecture for other in found.specs if other is not spec]
     is_guessed = stated.mean is None and not stored
@@ -75,12 +68,28 @@ def from_checkpoint(checkpoint: Any, states: Mapping[str, Weights], stated: Stat
         said += [f"It stores its normalisation ({normalisation.options()})."]
     if said and not stated.input_size:
         said += [f"Images are scaled to {spec.size[0]} x {spec.size[1]} (--input-size)."]
-    said += [f"Left out {', '.join(left[:3])}{f' and {len(left) - 3} more' * (len(left) > 3)}."] if left else []
-    model.guess = Guess(" ".join(said), twins, normalisation=is_guessed, size=not stated.input_size)
+    model.guess = Guess(" ".join(said + left), twins, normalisation=is_guessed, size=not stated.input_size)
     return model
 
 
-def _choose(everything: list[Found], wanted: str | None) -> tuple[Found, str]:
+def named_items(checkpoint: Any) -> dict[str, Any]:
+    items = checkpoint.items() if isinstance(checkpoint, Mapping) else ()
+    return {key: item for key, item in items if isinstance(key, str)}
+
+
+def left_out(found: Found, everything: list[Found], taken: set[str], stated: Stated, network: str) -> list[str]:
+    """Says what else the state dict holds. Another layer may be part of the model, so that needs the user's word."""
+    others = tuple(other.prefix for other in everything if other.place == found.place and other is not found)
+    left = [name for name in layouts.in_use(found.state) if name not in taken and not name.startswith(others)]
+    if not stated.weights_key and (layer := next((n for n in left if layouts.is_layer(n, found.state[n])), None)):
+        raise ValueError(
+            f"it has {network} under {found.key}, but also other layers, such as {layer}. If those "
+            f"take no part in its answers, say --weights-key {found.key} (in Python, weights_key=)"
+        )
+    return [f"Left out {', '.join(left[:3])}{f' and {len(left) - 3} more' * (len(left) > 3)}."] if left else []
+
+
+def choose(everything: list[Found], wanted: str | None) -> tuple[Found, str]:
     """Of plain and averaged weights, the plain ones. Also says which it was, if there was a choice."""
     keys = ", ".join(found.key for found in everything)
     if wanted is not None:
@@ -129,7 +138,7 @@ def _usual_normalisation(spec: Spec) -> Normalisation:
     return Normalisation(tuple(spec.mean), tuple(spec.std)) if fits else normalisations.NONE
 
 
-def _class_names(items: Mapping[str, Any], classes: int) -> tuple[str, ...] | None:
+def class_names(items: Mapping[str, Any], classes: int) -> tuple[str, ...] | None:
     for key in ("class_names", "classes", "class_to_idx"):
         names = items.get(key)
         if isinstance(names, Mapping):
@@ -151,6 +160,6 @@ def _unknown(states: Mapping[str, Weights], architecture: str | None, size: Sequ
         f"Those known are {', '.join(ARCHITECTURES)}.\n"
         "For one of timm's, or a ResNet of torchvision's, name it as in --architecture timm:resnet18 "
         '(in Python, architecture="timm:resnet18").\n'
-        "For a network of your own, load the weights into it in Python, and pass that on:\n"
-        "  advarena.attacks.evaluate(net.eval(), images, labels, eps=8 / 255)"
+        "For a network of your own, name its class as the model: FILE.py:CLASS --weights THIS_FILE "
+        '(in Python, models.load(net, weights="THIS_FILE")).'
     )

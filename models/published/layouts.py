@@ -1,7 +1,7 @@
 """Finding networks in a checkpoint, under whatever keys and prefixes they were saved."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -38,7 +38,16 @@ class Found:
         return _under(self.state, self.prefix)
 
 
-def state_dicts(content: Any) -> dict[str, Weights]:
+def has_layers(tensors: Weights) -> bool:
+    return any(key.endswith("weight") for key in tensors)
+
+
+def has_tensors(tensors: Weights) -> bool:
+    """An own network may call its parameters anything."""
+    return bool(tensors)
+
+
+def state_dicts(content: Any, is_state: Callable[[Weights], bool] = has_layers) -> dict[str, Weights]:
     """By their dotted place in the file, without what DataParallel and torch.compile put into names."""
     found: dict[str, Weights] = {}
     seen: set[int] = set()
@@ -49,7 +58,7 @@ def state_dicts(content: Any) -> dict[str, Weights]:
         seen.add(id(value))
         items = [(str(key), item) for key, item in (value.items() if isinstance(value, Mapping) else enumerate(value))]
         tensors = {WRAPPERS.sub("", key): item for key, item in items if isinstance(item, Tensor)}
-        if any(key.endswith("weight") for key in tensors):
+        if is_state(tensors):
             found[".".join(place)] = tensors
         for key, item in items:
             walk(item, [*place, key])

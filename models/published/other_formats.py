@@ -32,7 +32,7 @@ class Format:
         return f"python -c {shlex.quote(code)}"
 
 
-TORCHSCRIPT = Format("a TorchScript program", opener='torch.jit.load(FILE, "cpu")')
+TORCHSCRIPT = Format("a TorchScript program", opener='torch.jit._serialization.load(FILE, "cpu")')
 EXPORTED = Format("a torch.export program (.pt2)", opener="torch.export.load(FILE).module()")
 ONNX = Format("an ONNX model", "torch, onnx2torch", "onnx2torch.convert(FILE)", needs="pip install onnx2torch")
 KERAS = Format("a Keras model", "keras", "keras.saving.load_model(FILE)", needs="export KERAS_BACKEND=torch")
@@ -82,16 +82,17 @@ def refusal(path: Path, kind: Format) -> ValueError:
             f"{path} is {kind.name}, and only PyTorch's weights open here. Convert it, and give the result here for "
             f"the next step:\n  pip install tf2onnx; python -m tf2onnx.convert {way} --output model.onnx"
         )
-    is_torch = kind.library == "torch"
-    cause = "It holds code, which is never run here" if is_torch else "Only PyTorch's weights open here"
-    first = kind.needs and f", after `{kind.needs}`"
+    if kind in (TORCHSCRIPT, EXPORTED):
+        return ValueError(
+            f"{path} is {kind.name}, and a file that is given as weights is never run. If you trust it, give it as the "
+            "model itself."
+        )
     lines = [
-        f"{path} is {kind.name}. {cause}. If you trust it, open it in Python{first}:",
+        f"{path} is {kind.name}. Only PyTorch's files open here. If you trust it, open it in Python, "
+        f"after `{kind.needs}`:",
         f"  import {kind.library}; from advarena import attacks",
         f"  net = {kind.opening(path)}",
         *([f"  {CHANNELS_LAST}"] if kind.library == "keras" else []),
         "  print(attacks.evaluate(net, images, labels, eps=8 / 255).summary())",
     ]
-    if is_torch:
-        lines += ["Or, for a network that advarena knows, save the weights alone:", f"  {kind.extracting(path)}"]
     return ValueError("\n".join(lines))

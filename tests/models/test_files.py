@@ -115,16 +115,9 @@ def test_a_normalisation_that_cannot_be_meant_is_refused(mean, std, cause, saved
         models.load(saved(under("")), mean=mean, std=std)
 
 
-@pytest.mark.parametrize("kind", ["TorchScript", "torch.export", "whole model"])
-def test_a_program_is_named_and_its_remedy_works(kind, tmp_path):
-    path, network = tmp_path / "it's.pt", PLAIN.network
-    if kind == "TorchScript":
-        torch.jit.trace(network, IMAGES).save(path)
-    elif kind == "torch.export":
-        torch.export.save(torch.export.export(network, (IMAGES,)), path)
-    else:
-        torch.save({"epoch": 1, "net": network}, path)
-    with pytest.raises(ValueError, match=kind) as refusal:
+def test_a_whole_model_is_named_and_its_remedy_works(tmp_path):
+    torch.save({"epoch": 1, "net": PLAIN.network}, path := tmp_path / "it's.pt")
+    with pytest.raises(ValueError, match="whole model") as refusal:
         models.load(path)
     assert "damaged" not in str(refusal.value)
     exec(shlex.split(str(refusal.value).splitlines()[-1])[-1], {})
@@ -168,11 +161,10 @@ def test_an_object_beside_the_weights_is_not_run(saved, tmp_path):
     assert not (tmp_path / "marker").exists()
 
 
-def test_only_what_can_be_loaded_again_is_saved(tmp_path):
-    for net in (nn.Linear(2, 2), models.Ensemble([PLAIN]), models.Classifier(nn.Flatten(), PLAIN.spec)):
-        with pytest.raises(ValueError, match=r"torch\.save\(net\.state_dict"):
-            models.save(net, tmp_path / "net")
-    assert not list(tmp_path.iterdir())
+def test_a_wrapped_or_altered_model_is_saved_as_what_it_is(tmp_path):
+    models.save(models.Classifier(nn.Linear(2, 2), PLAIN.spec), tmp_path / "net")
+    with pytest.raises(ValueError, match=r"FILE\.py:CLASS --weights"):
+        models.load(tmp_path / "net")
     models.save(nn.DataParallel(PLAIN), tmp_path / "net")
     assert models.load(tmp_path / "net")(IMAGES).equal(PLAIN(IMAGES))
 

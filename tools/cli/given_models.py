@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     from ...models import Classifier
     from ..datasets.arrays import Arrays
 
-BESIDE_A_RECIPE = ("mean", "std", "input_size", "weights_key", "allow_mismatch")  # which has its own architecture
+BESIDE_A_RECIPE = ("weights", "mean", "std", "input_size", "weights_key", "allow_mismatch")  # it has an architecture
 
 
 @dataclass(frozen=True)
 class ModelOptions:
     architecture: Annotated[str | None, about("For a checkpoint whose keys don't tell.")] = None
+    weights: Annotated[str | None, about("The checkpoint for a model that is given as FILE.py:CLASS.")] = None
     mean: Annotated[str | None, about("What training took from [0, 1] pixels, as 0.49,0.48,0.45.")] = None
     std: Annotated[str | None, about("What it then divided them by.")] = None
     input_size: Annotated[str | None, about("The side of the model's own images, or height,width.")] = None
@@ -34,27 +35,31 @@ class ModelOptions:
         return cls(**given({field.name: options.pop(field.name, None) for field in fields(cls)}))
 
     def describes_a_file(self) -> bool:
-        return any((self.mean, self.std, self.input_size, self.weights_key))
+        return any((self.weights, self.mean, self.std, self.input_size, self.weights_key))
 
-    def load(self, name: str) -> Classifier:
+    def load(self, name: str, data: Arrays | None = None) -> Classifier:
+        """An own network is fitted to the images of `data`."""
         from ... import models
         from .explaining import explained
         from .terminal import notice
 
-        size = _numbers("--input-size", self.input_size, int)
         with explained(), warnings.catch_warnings(record=True) as warned:
             warnings.simplefilter("always", UserWarning)
-            model = models.load(
-                name,
-                self.architecture,
-                mean=_numbers("--mean", self.mean, float),
-                std=_numbers("--std", self.std, float),
-                input_size=size[0] if size and len(size) == 1 else size,
-                weights_key=self.weights_key,
-            )
+            shape = image_shape(data) if data else None
+            model = models.load(name, self.architecture, weights=self.weights, image_shape=shape, **self.stated())
         for warning in warned:
             notice(str(warning.message))
         return model
+
+    def stated(self) -> dict[str, Any]:
+        """As the library takes them."""
+        size = _numbers("--input-size", self.input_size, int)
+        return {
+            "mean": _numbers("--mean", self.mean, float),
+            "std": _numbers("--std", self.std, float),
+            "input_size": size[0] if size and len(size) == 1 else size,
+            "weights_key": self.weights_key,
+        }
 
     def load_for(
         self, name: str, data: Arrays, source: Settings, split: Split = "test", noise: float = 0
@@ -64,7 +69,7 @@ class ModelOptions:
         from ..suiting.check import Pairing
         from .terminal import notice
 
-        model = self.load(name)
+        model = self.load(name, data)
         pairing = Pairing(model, data, name, source.dataset)
         pairing.align_classes(self.allow_mismatch, notice)
         if not self.allow_mismatch and len(data.labels) == (source.images or 0) < pairing.images_needed():
@@ -79,6 +84,11 @@ class ModelOptions:
         if not self.allow_mismatch and not _is_attacked(Path(dataset)):
             with explained():
                 Pairing(model, data, name, dataset).check_answers(noise)
+
+
+def image_shape(data: Arrays) -> tuple[int, ...]:
+    height, width, channels = data.pixels.shape[1:]
+    return channels, height, width
 
 
 def assumed(model: Classifier) -> dict[str, str]:

@@ -9,6 +9,7 @@ from torch import Tensor
 from ... import models
 from ...harness.common.errors import ArenaError
 from ...models import Classifier
+from ...models.own.wrapper import OwnClassifier
 from ..datasets.arrays import Arrays, as_images
 from . import answers, names
 from .rivals import better_rivals
@@ -128,6 +129,8 @@ class Pairing:
         mistaken = answers.mistaken_classes(given, labels)
         if len(set(mistaken.values())) > max(1, len(labels.unique()) / 2):
             return f"The labels seem to be in another order than the model's classes: {self._described(mistaken)}."
+        if isinstance(self.model, OwnClassifier):
+            return "Check --weights, --mean and --std, and that the model was trained for these images and labels."
         if self.model.guess:
             return "Check --architecture, --mean and --std, and that the model was trained for these images and labels."
         return "Was it trained, and for these images and labels? Or are the images adversarial already?"

@@ -9,6 +9,7 @@ from torch import nn
 from ...harness.common.files import some_of
 from ...harness.datasets.class_names import labels_by_name
 from ...models import Classifier
+from ...models.own.wrapper import OwnClassifier
 
 
 def are_names(names: Sequence[str] | None) -> bool:
@@ -38,15 +39,20 @@ def difference(names: Sequence[str], among: Sequence[str], found: dict[int, int]
 def reorder(model: Classifier, first: Sequence[int]) -> None:
     """Put these outputs first, in this order. The others stay, so that giving one of them is still a mistake."""
     order = list(dict.fromkeys([*first, *range(model.spec.classes)]))
-    if get_heads := getattr(model.network, "get_classifier", None):  # timm's, which may have two
-        heads = nn.ModuleList(found if isinstance(found := get_heads(), tuple) else [found])
+    if isinstance(model, OwnClassifier):
+        model.order = [model.order[index] for index in order] if model.order else order
     else:
-        heads = nn.ModuleList([part for part in model.modules() if isinstance(part, nn.Linear)][-1:])
-    with torch.no_grad():
-        for tensor in heads.parameters():
-            if len(tensor) == len(order):
-                tensor.copy_(tensor[order])
+        with torch.no_grad():
+            for tensor in _heads(model.network).parameters():
+                if len(tensor) == len(order):
+                    tensor.copy_(tensor[order])
     model.class_names = model.class_names and tuple(model.class_names[index] for index in order)
+
+
+def _heads(network: nn.Module) -> nn.Module:
+    if get_heads := getattr(network, "get_classifier", None):  # timm's, which may have two
+        return nn.ModuleList(found if isinstance(found := get_heads(), tuple) else [found])
+    return nn.ModuleList([part for part in network.modules() if isinstance(part, nn.Linear)][-1:])
 
 
 def _bare(name: str) -> str:

@@ -60,10 +60,10 @@ def _score(model: Classifier, images: Tensor, labels: Tensor) -> tuple[Tensor, f
 def _rivals(model: Classifier, images: Tensor) -> Iterator[Classifier]:
     spec, guess = model.spec, model.guess
     assert guess
-    networks = {spec.architecture: model.network}
+    readings = {spec.architecture: model}
     for twin in guess.twins:
-        networks[twin] = models.build(replace(spec, architecture=twin)).network
-        networks[twin].load_state_dict(model.network.state_dict())
+        readings[twin] = models.build(replace(spec, architecture=twin))
+        readings[twin].network.load_state_dict(model.network.state_dict())
     normalisations = [Normalisation(tuple(spec.mean), tuple(spec.std))]
     if guess.normalisation:
         normalisations += [usual for usual in USUAL.get(spec.channels, []) if usual != CIFAR100 or spec.classes > 10]
@@ -75,9 +75,9 @@ def _rivals(model: Classifier, images: Tensor) -> Iterator[Classifier]:
     sizes = [tuple(spec.size)]
     if guess.size and max(images.shape[2:]) <= MOST_ENLARGED * max(spec.size):
         sizes.append(tuple(images.shape[2:]))
-    _, *others = product(networks, dict.fromkeys(normalisations), dict.fromkeys(sizes))
+    _, *others = product(readings, dict.fromkeys(normalisations), dict.fromkeys(sizes))
     for name, (means, stds), size in others:
-        yield Classifier(networks[name], replace(spec, architecture=name, mean=means, std=stds, size=size)).eval()
+        yield readings[name].with_spec(replace(spec, architecture=name, mean=means, std=stds, size=size)).eval()
 
 
 def _are_near(one: Normalisation, other: Normalisation) -> bool:
