@@ -11,6 +11,10 @@ IMAGES_PER_POLICY = 8  # torchvision draws one AutoAugment policy for all that i
 
 def augment(pixels: Tensor, recipe: Recipe) -> Tensor:
     pixels = shift_and_flip(pixels, recipe.shift, recipe.flip)
+    if recipe.idbh != "none":
+        from .idbh import idbh  # it imports torchvision
+
+        pixels = idbh(pixels, erased_share=0.5 if recipe.idbh == "weak" else 1.0)
     if recipe.autoaugment:
         from torchvision.transforms import v2  # slow to import
 

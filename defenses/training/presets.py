@@ -50,6 +50,31 @@ _FAST_MNIST = Recipe(
     weight_decay=0,
     eps=0.3,
 )
+_RICE = replace(
+    _CROP_AND_FLIP,
+    method="madry",
+    architecture="preact-resnet-18-rice",
+    normalise="data",
+    epochs=200,
+    optimiser="sgd",
+    lr_schedule="rice",
+)
+_ACAT = replace(
+    _CROP_AND_FLIP,
+    method="trades",
+    architecture="resnet-18",
+    epochs=110,
+    optimiser="sgd",
+    lr=0.2,
+    lr_schedule="rst-cosine",
+    average=6.4,  # a decay of 0.9996 at each step
+    awp=0.005,
+    awp_stages="0,9%:1",
+    eps_ramp="0:0,100%:1",
+    steps=2,
+    step_size=8 / 255,
+    beta=11,
+)
 
 PRESETS = {
     "madry": replace(_GAIRAT, method="madry"),
@@ -75,6 +100,11 @@ PRESETS = {
     ),
     "fast-fgsm": _FAST,
     "fast-fgsm-mnist": _FAST_MNIST,
+    "n-fgsm": replace(_FAST, method="n-fgsm"),
+    "awp": replace(_RICE, awp=0.01),
+    "acat": _ACAT,
+    "idbh": replace(_RICE, shift=0, idbh="weak", average=2.6),  # a decay of 0.999
+    "madry-l2": replace(_RICE, norm="l2", eps=0.5),
     "manifold": replace(
         _CROP_AND_FLIP,
         method="manifold",

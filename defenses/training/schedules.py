@@ -9,18 +9,22 @@ if TYPE_CHECKING:
 
 LrSchedule = Literal[
     "one-cycle", "constant", "cosine", "rst-cosine", "piecewise", "linear", "onedrop", "multipledecay", "trades",
-    "trades-fixed", "trades-epochs", "wrn",
+    "trades-fixed", "trades-epochs", "wrn", "rice",
 ]  # fmt: skip
 Stages = list[tuple[float, float]]
 
 LONG_RUN = 110  # GAIRAT's schedules have one form from this many epochs on, and another below
 
 
-def parse_stages(name: str, text: str) -> Stages:
-    """`0,51:1` is 0 from the start and 1 from epoch 51."""
+def parse_stages(name: str, text: str, epochs: int) -> Stages:
+    """`0,51:1` is 0 from the start and 1 from epoch 51. `50%:1` is 1 from half of the epochs on."""
+
+    def position(epoch: str) -> float:
+        return float(epoch[:-1]) * epochs / 100 if epoch.endswith("%") else float(epoch or 0)
+
     try:
         parts = (part.rpartition(":") for part in text.split(","))
-        stages = [(float(epoch or 0), float(value)) for epoch, _, value in parts]
+        stages = [(position(epoch), float(value)) for epoch, _, value in parts]
     except ValueError:
         stages = []
     is_ordered = all(a < b for (a, _), (b, _) in pairwise(stages))
@@ -68,6 +72,8 @@ def learning_rate(recipe: "Recipe", epoch: int, progress: float) -> float:
             factor = stepped([(0, 1), (0.75, 0.1), (0.9, 0.01), (1, 0.001)], share)
         case "trades-epochs":
             factor = stepped([(0, 1), (75, 0.1), (90, 0.01), (100, 0.001)], epoch)
+        case "rice":
+            factor = stepped([(0, 1), (0.5, 0.1), (0.75, 0.01)], progress)
         case "wrn":
             factor = stepped([(0, 1), (0.3, 0.2), (0.6, 0.04), (0.8, 0.008)], share)
     return recipe.peak_lr * factor

@@ -42,7 +42,14 @@ def accuracies(model: nn.Module, pixels: Tensor, labels: Tensor, recipe: Recipe)
     for loss in ("margin", "ce"):
         if len(answers):
             changed = attacks.pgd(
-                model, standing, answers, eps=recipe.eps, steps=ATTACK_STEPS, loss=loss, stop_early=True
+                model,
+                standing,
+                answers,
+                eps=recipe.eps,
+                norm=recipe.norm,
+                steps=ATTACK_STEPS,
+                loss=loss,
+                stop_early=True,
             )
             holds = models.predict(model, changed) == answers
             standing, answers = standing[holds], answers[holds]

@@ -55,6 +55,48 @@ def test_one_step_from_a_random_start_keeps_black_pixels_off_the_corners():
     assert (points < EPS - 1e-6).float().mean() == pytest.approx(3 / 8, abs=0.03) and points.min() >= 0
 
 
+def test_n_fgsm_adds_a_whole_step_to_wide_noise():
+    net, images, labels = line(*[0.0] * 500)
+    seen = []
+    net.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].detach()))
+    loss(net, images, labels, "n-fgsm", step_size=None)
+    noisy, attacked = seen
+    torch.testing.assert_close(attacked - noisy, EPS * (1 - 2.0 * labels).view(-1, 1, 1, 1).expand_as(images))
+    quantiles = (noisy - images).quantile(torch.tensor([0, 0.25, 0.75, 1])) / EPS
+    assert quantiles.tolist() == pytest.approx([-2, -1, 1, 2], abs=0.1)
+
+
+@pytest.mark.parametrize("method", ["madry", "fast-fgsm", "gairat"])
+def test_in_l2_the_margin_falls_by_eps_times_the_length_of_the_weights(method):
+    value = loss(*line(0.9, 0.9), method, norm="l2", eps=0.3, step_size=None)
+    torch.testing.assert_close(value, at_margins(0.9 - 0.3 * 2).mean(), atol=1e-4, rtol=0)
+
+
+def test_awp_takes_the_gradient_where_each_layer_has_moved_up_the_loss():
+    net, images, labels = convolutional()
+    untouched, moved = copy.deepcopy(net), copy.deepcopy(net)
+    F.cross_entropy(moved(images), labels).backward()
+    for layer in (moved[0], moved[4]):
+        layer.weight.data += 0.05 * layer.weight.data.norm() * layer.weight.grad / layer.weight.grad.norm()
+    moved.zero_grad()
+    expected = F.cross_entropy(moved(images), labels)
+    value = loss(net, images, labels, "standard", awp=0.05)
+    (value + expected).backward()
+    torch.testing.assert_close(value, expected)
+    torch.testing.assert_close(*([weight.grad for weight in model.parameters()] for model in (net, moved)))
+    assert (
+        all(map(torch.equal, net.parameters(), untouched.parameters(), strict=True)) and net[1].num_batches_tracked == 1
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_awp_raises_the_loss_of_every_method_once_it_has_begun(method):
+    def at(epoch, awp):
+        return loss(*convolutional(), method, epoch, steps=2, epochs=20, awp=awp, awp_stages="0,50%:1")
+
+    assert at(9, 0.01) == at(9, 0.0) and at(10, 0.01) > at(10, 0.0)
+
+
 def test_a_loss_power_bounds_the_loss():
     expected = (1 - torch.sigmoid(torch.tensor([-0.5, 0.5])) ** 0.5).mean() / 0.5
     torch.testing.assert_close(loss(*line(-0.1, 0.9), "madry", attack_loss="margin", loss_power=0.5), expected)
@@ -210,10 +252,12 @@ def test_a_sharp_hamming_embedding_counts_the_units_that_differ():
     )
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_step_never_reads_a_value_from_its_device(method):
+@pytest.mark.parametrize(
+    ("method", "pieces"), [*((method, {}) for method in METHODS), ("n-fgsm", {"norm": "l2", "awp": 0.01})]
+)
+def test_a_step_never_reads_a_value_from_its_device(method, pieces):
     net, images, labels = (part.to("meta") for part in convolutional())
-    value = loss(net, images, labels, method, is_extra=labels > 0, steps=2, precision="fp32")
+    value = loss(net, images, labels, method, is_extra=labels > 0, steps=2, step_size=None, precision="fp32", **pieces)
     assert torch.autograd.grad(value, net[0].weight)[0].is_meta
 
 

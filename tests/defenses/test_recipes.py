@@ -34,6 +34,7 @@ CPU = torch.device("cpu")
         ("trades-fixed", 100, {75: 0.01, 90: 0.001, 100: 0.0001}),
         ("trades-epochs", 76, {74: 0.1, 75: 0.01}),
         ("wrn", 200, {59: 0.1, 60: 0.02, 120: 0.004, 160: 0.0008}),
+        ("rice", 200, {99: 0.1, 100: 0.01, 149: 0.01, 150: 0.001}),
         ("one-cycle", 8, {1: 0.05, 2: 0.1, 5: 0.05, 8: 0}),
     ],
 )
@@ -54,6 +55,10 @@ def test_lambda_schedules():
     [
         ({"method": "gairot"}, "should be 'standard', 'madry'"),
         ({"eps": 8}, "pass 8/255"),
+        ({"step_size": 2}, "pass 2/255"),
+        ({"norm": "l2"}, "usual budget of L-inf"),
+        ({"norm": "l2", "eps": 0.5, "step_size": 0.007}, "step_size such as 0.125"),
+        ({"awp_stages": "half%:1"}, "awp_stages must be"),
         ({"lr": math.nan}, r"lr\s+Input should be greater"),
         ({"lam": math.nan}, r"lam\s+Input should be"),
         ({"flip": "False"}, "valid boolean"),

@@ -1,8 +1,10 @@
 import csv
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,8 +14,8 @@ import torch
 from advarena import attacks, defenses, models
 from advarena.defenses import Recipe
 from advarena.defenses.training import loop
-from advarena.defenses.training.validation import Epoch, has_collapsed, is_best
-from tests.nets import bright_halves
+from advarena.defenses.training.validation import Epoch, accuracies, has_collapsed, is_best
+from tests.nets import bright_halves, linear
 
 
 def same_weights(first, second):
@@ -72,15 +74,38 @@ def test_a_resumed_run_ends_exactly_as_an_undisturbed_one(tmp_path, optimiser):
         defenses.train(data[0], 1 - data[1], *data[2:], folder=tmp_path / "cut")
 
 
+def test_a_run_that_was_stopped_in_format_1_goes_on(tmp_path):
+    """The file is the state of this run after one epoch, written before a recipe had a norm."""
+    shutil.copy(Path(__file__).with_name("released") / "trades-format-1.pt", tmp_path / "state.pt")
+    images, epochs = (np.arange(40 * 16) * 37 % 256).astype(np.uint8).reshape(40, 4, 4, 1), []
+    recipe = Recipe("trades", "fast-mnist", epochs=2, batch_size=8, steps=2, shift=1, held_out=0, precision="fp32")
+    data = (images, np.arange(40) % 2, 2)
+    with pytest.raises(ValueError, match=r"another run \(awp was 0.0\)"):
+        defenses.train(*data, replace(recipe, awp=0.01), folder=tmp_path)
+    resumed = defenses.train(*data, recipe, folder=tmp_path, on_epoch=epochs.append)
+    assert [epoch.epoch for epoch in epochs] == [2]
+    torch.testing.assert_close(resumed.state_dict(), defenses.train(*data, recipe).state_dict(), atol=1e-3, rtol=0)
+
+
+def test_held_out_images_are_attacked_in_the_recipes_norm():
+    net, images, labels = linear(classes=2, count=200)
+    pixels = (images * 255).round()
+    logits, weight = net(pixels / 255).detach(), net[1].weight.detach()
+    margins = (logits[:, 1] - logits[:, 0]) * (2 * labels - 1)
+    exact = (margins / (weight[1] - weight[0]).norm() > 0.1).float().mean().item()
+    robust = accuracies(net, pixels, labels, Recipe("madry", norm="l2", eps=0.1))[1]
+    assert 0.2 < exact < 0.8 and robust == pytest.approx(exact, abs=0.02)
+
+
 def scripted(monkeypatch, *robust):
     """Held-out scores that are given, and the weights that earned each."""
     scores, seen = iter(robust), []
 
-    def accuracies(model, *_):
+    def given(model, *_):
         seen.append(next(model.parameters()).detach().clone())
         return 0.9, next(scores)
 
-    monkeypatch.setattr(loop, "accuracies", accuracies)
+    monkeypatch.setattr(loop, "accuracies", given)
     return seen
 
 

@@ -1,5 +1,6 @@
 """What a method is given, and the label term that all of them share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,9 @@ from torch.nn import functional as F
 
 from ..recipe import Recipe
 from ..schedules import parse_stages, ramped
+
+Forward = Callable[[Tensor], Tensor]
+LossOfNetwork = Callable[[Forward], Tensor]  # on images that are already attacked, so it can be tried on other weights
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class TrainingBatch:
     memory: dict[str, Any] = field(default_factory=dict)  # shared by the batches of one epoch
 
     def share_of_eps(self, recipe: Recipe) -> float:
-        return ramped(parse_stages("eps_ramp", recipe.eps_ramp), self.epoch)
+        return ramped(parse_stages("eps_ramp", recipe.eps_ramp, recipe.epochs), self.epoch)
 
 
 def label_loss(logits: Tensor, batch: TrainingBatch, recipe: Recipe, weights: Tensor | None = None) -> Tensor:
@@ -37,3 +41,7 @@ def label_loss(logits: Tensor, batch: TrainingBatch, recipe: Recipe, weights: Te
             entropy = -(logits.softmax(1) * logits.log_softmax(1)).sum(1)
             loss = recipe.entropy_weight * (entropy * batch.is_extra).sum() / batch.is_extra.sum().clamp(min=1)
     return loss + (weights * losses).sum() / weights.sum().clamp(min=torch.finfo(weights.dtype).tiny)
+
+
+def label_loss_on(images: Tensor, batch: TrainingBatch, recipe: Recipe, weights: Tensor | None = None) -> LossOfNetwork:
+    return lambda network: label_loss(network(images), batch, recipe, weights)

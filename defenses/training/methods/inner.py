@@ -1,6 +1,6 @@
 """The attacks inside training, on the same loop as all others."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -11,14 +11,12 @@ from ....attacks.fast_path import FastPath
 from ....attacks.gradients import loss_probe
 from ....attacks.loop import Ball, Iterate, ascend
 from ....attacks.losses import Loss, named
-from ....attacks.moves import uniform_start
+from ....attacks.norms import LINF, NORMS
 from ....attacks.victim import quickest_form
 from ....models.calling import call
 from ....models.inference import evaluating
 from ..recipe import Recipe
-from .batch import TrainingBatch
-
-Forward = Callable[[Tensor], Tensor]
+from .batch import Forward, TrainingBatch
 
 
 @contextmanager
@@ -52,7 +50,7 @@ def climb(
 
     `aims` replace the labels in the loss. With `tau`, an image stops at its mistake number tau + 1, as in FAT.
     """
-    images, share = batch.images, batch.share_of_eps(recipe)
+    images, share, norm = batch.images, batch.share_of_eps(recipe), NORMS[recipe.norm]
     eps, size = share * recipe.eps, share * recipe.attack_step_size
     kappa = torch.zeros_like(batch.labels)
 
@@ -63,20 +61,23 @@ def climb(
         return current.step + 1 - kappa[rows] > most
 
     def move(current: Iterate, ball: Ball) -> Tensor:
-        points = current.points.add(current.gradient.sign(), alpha=size)
+        points = norm.step(current.points, current.gradient, size)
         return points.add_(torch.randn_like(points), alpha=recipe.omega) if tau is not None and recipe.omega else points
 
     if start is None:
         offset = batch.memory.get("offset", 0)
-        start = uniform_start(images, eps, None) if recipe.attack_start == "random" else images + offset
-    ball = Ball(images - eps, images + eps)  # here the last bit doesn't matter
-    # A single step is clipped only afterwards. From a clipped start it takes every black pixel to a corner, as plain
-    # FGSM does, and the network learns to beat that alone.
-    if recipe.attack_steps > 1:
-        ball = Ball(ball.low.clamp_(min=0), ball.high.clamp_(max=1))
+        start = norm.random_start(images, eps, None) if recipe.attack_start == "random" else images + offset
+    ball = _box(images, eps, recipe.attack_steps) if norm is LINF else Ball.around(images, eps, norm)
     probe = loss_probe(forward, loss or named(recipe.attack_loss), batch.labels if aims is None else aims)
     adversarial = ascend(probe, move, start, ball, recipe.attack_steps, count, shrink=False).clamp_(0, 1)
     if recipe.attack_start == "previous":
         offset = adversarial - images
         batch.memory.setdefault("offset", offset).copy_(offset)  # in place, where a recorded step finds it
     return adversarial, kappa
+
+
+def _box(images: Tensor, eps: float, steps: int) -> Ball:
+    low, high = images - eps, images + eps  # here the last bit doesn't matter
+    # A single step is clipped only afterwards. From a clipped start it takes every black pixel to a corner, as plain
+    # FGSM does, and the network learns to beat that alone.
+    return Ball(low.clamp_(min=0), high.clamp_(max=1)) if steps > 1 else Ball(low, high)

@@ -1,5 +1,6 @@
 """Manifold regularisation (Jin and Rinard 2020): stability between nearby points, with no inner attack."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -7,9 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
+from ....attacks.norms import NORMS
 from ..recipe import Recipe
 from ..schedules import parse_stages, ramped
-from .batch import TrainingBatch, label_loss
+from .batch import Forward, LossOfNetwork, TrainingBatch, label_loss
 
 GATES = (F.relu, F.relu_, torch.relu, torch.relu_, Tensor.relu, Tensor.relu_, F.silu, F.gelu, F.leaky_relu)
 
@@ -35,21 +37,25 @@ class HammingDistance(TorchFunctionMode):
         return torch.stack(self.layers).mean(0)
 
 
-def manifold(model: nn.Module, batch: TrainingBatch, recipe: Recipe) -> Tensor:
-    images, count = batch.images, len(batch.images)
-    share = ramped(parse_stages("gamma_ramp", recipe.gamma_ramp), batch.epoch)
-    points = images
+def manifold(model: nn.Module, batch: TrainingBatch, recipe: Recipe) -> LossOfNetwork:
+    points = images = batch.images
     if recipe.graph == "sparse" or recipe.gamma_hamming:
-        corner = torch.randn_like(images).sign_() * (batch.share_of_eps(recipe) * recipe.eps)
-        points = torch.cat([images, images + corner, images - corner]).clamp_(0, 1)  # one pass: the same statistics
+        way, eps = torch.randn_like(images), batch.share_of_eps(recipe) * recipe.eps
+        ends = (NORMS[recipe.norm].step(images, side, eps) for side in (way, -way))
+        points = torch.cat([images, *ends]).clamp_(0, 1)  # one pass: the same statistics
+    return partial(_regularised, points, batch, recipe)
 
+
+def _regularised(points: Tensor, batch: TrainingBatch, recipe: Recipe, network: Forward) -> Tensor:
+    images, count = batch.images, len(batch.images)
+    share = ramped(parse_stages("gamma_ramp", recipe.gamma_ramp, recipe.epochs), batch.epoch)
     penalty = images.new_zeros(())
     if recipe.gamma_hamming:
         with HammingDistance(count, recipe.hamming_alpha) as hamming:
-            logits = model(points)
+            logits = network(points)
         penalty = recipe.gamma_hamming * hamming.value().square().mean()
     else:
-        logits = model(points)
+        logits = network(points)
 
     outputs = logits.float().softmax(1)
     if recipe.graph == "sparse":  # only the edge from x+ to x-, whose weight is the same for every image
