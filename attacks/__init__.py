@@ -3,6 +3,7 @@
 from .auto_pgd import apgd
 from .estimation import spsa
 from .evaluation import Evaluation, evaluate
+from .least_change import accuracy_curve, distances, smallest
 from .minimum_distance import carlini_wagner
 from .nips2017 import arrival, cosmos
 from .projected import fgsm, iterative_fgsm, margin_pgd, momentum_fgsm, pgd, pgd20, pgd_plus
@@ -13,10 +14,12 @@ from .unmasking import BPDA
 __all__ = [
     "BPDA",
     "Evaluation",
+    "accuracy_curve",
     "apgd",
     "arrival",
     "carlini_wagner",
     "cosmos",
+    "distances",
     "evaluate",
     "fgsm",
     "iterative_fgsm",
@@ -25,6 +28,7 @@ __all__ = [
     "pgd",
     "pgd20",
     "pgd_plus",
+    "smallest",
     "spsa",
     "square",
     "transfer",
