@@ -10,6 +10,7 @@ from ..common.errors import HarnessError
 
 PAUSES = (1, 2, 4)  # before each further try, unless the server asks for more
 MOST_WAITING_SECONDS = 60  # for one file
+LONGEST_TIMEOUT = 24 * 3600
 # A proxy or a mirror sends the same status codes as the hub, but none of these.
 HUB_HEADERS = ("X-Error-Code", "X-Error-Message", "X-Repo-Commit")
 REFUSAL_CODES = ("RepoNotFound", "RevisionNotFound", "EntryNotFound", "GatedRepo")
@@ -62,12 +63,20 @@ def describe(error: Exception) -> str:
 def _once[Answer](request: Callable[[], Answer]) -> Answer:
     import huggingface_hub as hub
 
-    hooks = hub.get_session().event_hooks["response"]
-    hooks.append(_raise_if_busy)
+    hooks = hub.get_session().event_hooks
+    hooks["request"].append(_cap_timeouts)
+    hooks["response"].append(_raise_if_busy)
     try:
         return request()
     finally:
-        hooks.remove(_raise_if_busy)
+        hooks["request"].remove(_cap_timeouts)
+        hooks["response"].remove(_raise_if_busy)
+
+
+def _cap_timeouts(request: Any) -> None:
+    """People set HF_HUB_ETAG_TIMEOUT to a huge number to mean never, and the HTTP library overflows on it."""
+    timeouts = request.extensions.get("timeout", {})
+    timeouts |= {name: min(seconds, LONGEST_TIMEOUT) for name, seconds in timeouts.items() if seconds}
 
 
 def _raise_if_busy(response: Any) -> None:

@@ -82,6 +82,11 @@ def test_nobody_waits_for_an_hour(hub, method):
     assert not hub.pauses
 
 
+def test_a_timeout_of_years_is_no_fault(hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10**10)
+    assert hub.fetched() == hub.files
+
+
 def test_shards_and_the_preprocessor_come_too(hub):
     shards = {f"model-0000{number}-of-00002.safetensors": b"part %d" % number for number in (1, 2)}
     index = json.dumps({"weight_map": dict(zip("abc", [*shards, *shards], strict=False))}).encode()
