@@ -43,6 +43,10 @@ def opened(path: str) -> Iterator[ImageFile.ImageFile]:
         with open(path, "rb") as file, Image.open(file, formats=formats()) as image:  # noqa: PTH123
             if image.width * image.height > MAX_PIXELS_TO_SCALE:
                 raise BadImage(f"{image.width} x {image.height} is over the limit of {MAX_PIXELS_TO_SCALE:,} pixels")
+            tags = getattr(image, "tag_v2", {})
+            has_planes = tags.get(PLANAR_CONFIGURATION) == 2 and image.mode[0] not in "IF"
+            if has_planes and max(tags.get(BITSPERSAMPLE, [1])) > 8:
+                raise BadImage("its 16-bit colours are stored as separate planes; save it with 8 bits")
             yield image
     except UnidentifiedImageError as error:
         raise BadImage(f"not an image in one of these formats: {', '.join(formats())}") from error
@@ -69,9 +73,6 @@ def check_size(image: Image.Image, size: Size | None) -> None:
 
 def plain_pixels(image: ImageFile.ImageFile, size: Size | None) -> Pixels:
     """Of a picture that is not deep."""
-    tags = getattr(image, "tag_v2", {})
-    if tags.get(PLANAR_CONFIGURATION) == 2 and image.mode != "F" and max(tags.get(BITSPERSAMPLE, [1])) > 8:
-        raise BadImage("its 16-bit colours are stored as separate planes; save it with 8 bits")
     if size and image.width * image.height > PHOTO_PIXELS:
         image.draft(None, (2 * max(size),) * 2)  # a JPEG can be decoded at down to an eighth of its size
     _set_upright(image)
