@@ -4,6 +4,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 from torch import nn
+from torch.jit._freeze import freeze
+from torch.jit._trace import trace
 
 from advarena import attacks, models
 from tests.nets import Wrapped, distances, linear
@@ -17,7 +19,7 @@ def exported(net, images):
 
 def frozen(net, images):
     with warnings.catch_warnings(action="ignore"):
-        return torch.jit.freeze(torch.jit.trace(net, images))
+        return freeze(trace(net, images))
 
 
 def refuse_to_compile(graph, inputs):

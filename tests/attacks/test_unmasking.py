@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from scipy import ndimage
 from torch import nn
+from torch.jit._script import script
 from torch.nn import functional as F
 
 from advarena import attacks, models
@@ -44,7 +45,7 @@ def with_bgr(net):
 
 def scripted(net):
     with warnings.catch_warnings(action="ignore"):
-        return torch.jit.script(net)
+        return script(net)
 
 
 def voting(net, x):
