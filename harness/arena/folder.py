@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..common.errors import ArenaError
+from ..common.files import is_there
 from .privacy import close_private_folders
 from .settings import Settings
 from .settings_file import read_settings
@@ -31,7 +32,7 @@ class Arena:
 
 def open_arena(folder: str | Path) -> Arena:
     root = Path(folder).resolve()
-    if not (root / SETTINGS_FILE).is_file():
+    if not is_there(root / SETTINGS_FILE):
         raise ArenaError(f"{root} is not an arena: it has no {SETTINGS_FILE}. Make one with `advarena init DIR`.")
     close_private_folders(root)
     settings = read_settings(root / SETTINGS_FILE)

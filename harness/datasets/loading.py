@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..arena.settings import MAX_CLASSES, Settings
 from ..common.errors import ArenaError
+from ..common.files import is_there
 from ..common.text import printable
 from .arrays import list_npz
 from .class_folders import Wanted
@@ -46,7 +47,7 @@ def load_dataset(settings: Settings, root: Path, split: Split = "test") -> Datas
 
 def list_dataset(settings: Settings, root: Path, split: Split, wanted: Wanted) -> Listing:
     name, path, public = settings.dataset, locate(settings, root, split), is_public(settings.dataset, root)
-    if not path.exists():
+    if not is_there(path):
         if public:
             raise ArenaError(f"the {split} images of {name} are not here yet. Run: advarena data get {name}")
         raise ArenaError(f"dataset {name!r} is not one of {', '.join(CLASS_NAMES)}, and {path} is missing")

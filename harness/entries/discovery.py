@@ -1,6 +1,7 @@
 """Finding the entries in a drop folder."""
 
 import errno
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -58,15 +59,18 @@ def _search_safely(folder: Path, depth: int) -> list[tuple[Path, str | None]]:
 def _search(folder: Path, depth: int) -> list[tuple[Path, str | None]]:
     if depth > MAX_DEPTH:
         return [(folder, f"it lies more than {MAX_DEPTH} folders deep")]
-    children = sorted(path for path in folder.iterdir() if not is_clutter(path.name))
+    # Unlike a path, an entry of the listing knows its kind even where we can't look at it.
+    with os.scandir(folder) as listing:
+        kinds = {Path(child): child for child in listing if not is_clutter(child.name)}
+    children = sorted(kinds)
     if depth and any(path.name.lower() == METADATA for path in children):
         return [(folder, None)]  # and no deeper: real entries hold vendored copies of other entries
 
     found: list[tuple[Path, str | None]] = []
     for path in children:
-        if path.is_symlink():  # it could point at a rival's entry, or at the labels
+        if kinds[path].is_symlink():  # it could point at a rival's entry, or at the labels
             found.append((path, "it is a symbolic link, which is never followed; put the entry itself there"))
-        elif path.is_dir():
+        elif kinds[path].is_dir():
             found += _search_safely(path, depth + 1)
         elif path.name.lower().endswith(ARCHIVE_SUFFIXES):
             found.append((path, None))

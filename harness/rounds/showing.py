@@ -5,7 +5,7 @@ from typing import Any
 
 from ..arena import Arena
 from ..common.errors import ArenaError
-from ..common.files import some_of
+from ..common.files import is_there, some_of
 from ..entries.discovery import Found, discover
 from ..entries.roster import is_excluded
 from ..publishing.results import published
@@ -45,7 +45,7 @@ def open_round(arena: Arena, wanted: str | int | None = None, *, to_publish: boo
             if wanted is not None:
                 return Shown(Matches.read(store, find_round(wanted, headings)), [], [], store.blobs)
             matches = Matches.read(store, published(headings) if to_publish else headings[-1]) if headings else None
-        found = discover(arena.submissions) if arena.submissions.is_dir() else None  # an archived arena has none
+        found = discover(arena.submissions) if is_there(arena.submissions) else None  # an archived arena has none
         if matches is None:
             return Shown(None, [item.name for item in found or ()], [], store.blobs)
         stale = [f"Results are stale: {cause}." for cause in stale_causes(arena, store, matches.record, found)]

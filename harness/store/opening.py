@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from ..common.errors import ArenaError
-from ..common.files import make_private_folder
+from ..common.files import is_there, make_private_folder
 from . import repair
 from .blobs import Blobs
 from .database import Store
@@ -27,7 +27,7 @@ def open_store(folder: Path, *, write: bool = False, trusts_stamps: bool = True)
         scratch = stack.enter_context(_sole_writer(folder)) if write else None
         try:
             repairs = _make_sound(path, scratch) if scratch else None
-            connection = stack.enter_context(closing(connect(path if write or path.exists() else ":memory:")))
+            connection = stack.enter_context(closing(connect(path if write or is_there(path) else ":memory:")))
             if (version := _version(connection, path)) < FORMAT:  # a reader changes nothing, so it upgrades a copy
                 connection.backup(connection := stack.enter_context(closing(connect(":memory:"))))
                 upgrade(connection, version, _written(path))

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from advarena.harness.store import rows
+from advarena.harness.store import open_store, rows
 from tests.arenas import ToyArena, advarena
 from tests.harness.store.released.make import WORKING
 
@@ -103,3 +103,9 @@ def test_a_stored_round_does_not_need_its_settings_to_be_known(unpacked):
         if database.execute("PRAGMA user_version").fetchone() == (2,):
             database.execute("UPDATE round SET seal = seal_of(record)")
     assert arena.inspect() == json.loads((unpacked / "printed.json").read_text())["inspect"]
+
+
+def test_a_store_that_cannot_be_looked_at_is_not_an_empty_one(tmp_path):
+    (tmp_path / "store.sqlite").symlink_to("store.sqlite")  # root may look anywhere, but not through a loop
+    with pytest.raises(OSError, match="symbolic links"), open_store(tmp_path):
+        pass
