@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from . import legacy
 from .layouts import state_dicts
 from .other_formats import Format
 
@@ -38,8 +39,12 @@ class _Nothing:
 
 
 def objects_in(path: Path) -> list[str]:
-    """The classes and functions that a file names, beyond PyTorch's own. Only a whole zip file can be searched."""
+    """The classes and functions that a file names, beyond PyTorch's own. Only a whole file can be searched."""
     try:
+        if legacy.is_legacy(path):
+            named: set[str] = set()
+            legacy.read(path, lambda name: named.add(name) or _shell(name))  # type: ignore[func-returns-value]
+            return sorted(named)
         return sorted(torch.serialization.get_unsafe_globals_in_checkpoint(path))
     except Exception:  # a damaged pickle can raise nearly anything
         return []
@@ -47,8 +52,11 @@ def objects_in(path: Path) -> list[str]:
 
 def read_weights(path: Path) -> Any:
     """Lightning's hyper-parameters, paths, callbacks and the like come back as empty shells."""
-    shells = [(_Nothing if name.startswith("numpy") else _Items, name) for name in objects_in(path)]
-    return _load(path, shells or HARMLESS)
+    return _load(path, [(_shell(name), name) for name in objects_in(path)] or HARMLESS)
+
+
+def _shell(name: str) -> type:
+    return _Nothing if name.startswith("numpy") else _Items
 
 
 def read_whole(path: Path) -> Any:
@@ -67,16 +75,24 @@ def _load(path: Path, allowed: Sequence[Any]) -> Any:
     if start.startswith(b"version https://git-lfs"):
         raise ValueError(f"{path} is only a Git LFS pointer. Fetch the file itself with: git lfs pull")
     try:
+        if legacy.is_legacy(path):
+            named = (one if isinstance(one, tuple) else (one, f"{one.__module__}.{one.__name__}") for one in allowed)
+            return legacy.read(path, ({"_codecs.encode": _latin1} | {name: one for one, name in named}).__getitem__)
         with torch.serialization.safe_globals(list(allowed)), warnings.catch_warnings(action="ignore"):
             return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     except MemoryError:
         raise
     except Exception as error:  # a damaged pickle can raise nearly anything
-        if objects_in(path) or (start.startswith((b"PK", b"\x80")) and "Unsupported" in str(error)):
+        if objects_in(path) or (start.startswith(b"PK") and "Unsupported" in str(error)):
             raise holds_code(path) from error
         raise ValueError(
             f"{path} is damaged or is no PyTorch checkpoint (code in a file is never run). Was its download cut short?"
         ) from error
+
+
+def _latin1(text: str, encoding: str) -> bytes:
+    """How an old pickle spells bytes."""
+    return text.encode("latin1")
 
 
 def holds_code(path: Path, content: Any = None) -> ValueError:
@@ -85,7 +101,7 @@ def holds_code(path: Path, content: Any = None) -> ValueError:
     keys = [key for key, value in items if isinstance(key, str) and (hasattr(value, "_modules") or state_dicts(value))]
     opener = OPENER + "".join(f"[{json.dumps(key)}]" for key in keys[:1])
     pickled = Format("", opener=opener, weights='m.state_dict() if hasattr(m := {}, "state_dict") else m')
-    foreign = [name for name in objects_in(path) if not name.startswith(("torch.", "builtins."))]
+    foreign = [name for name in objects_in(path) if not name.startswith(("torch.", "builtins.", "__builtin__."))]
     return ValueError(
         f"{path} holds a whole model or other Python objects{f' ({foreign[0]:.80})' if foreign else ''}, whose code is "
         f"never run here. If you trust it, save the weights alone, where that code can be imported:\n"
