@@ -1,5 +1,6 @@
 """Networks by name."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -8,6 +9,7 @@ from torch import nn
 
 from . import hub, resnet, small
 from .classifier import Classifier, Spec
+from .dm_wide_resnet import DMWideResNet
 from .wide_resnet import WideResNet
 
 ARCHITECTURES: dict[str, Callable[[Spec], nn.Module]] = {
@@ -21,6 +23,8 @@ ARCHITECTURES: dict[str, Callable[[Spec], nn.Module]] = {
     "wrn-32-10": partial(WideResNet, blocks=5, width=10),  # the papers' two names for one network
     "wrn-34-10": partial(WideResNet, blocks=5, width=10),
 }
+WIDE = re.compile(r"(?P<dm>dm-)?wrn-(?P<depth>\d{1,3})-(?P<width>[1-9]\d?)(?(dm)(?P<relu>-relu)?)", re.ASCII)
+LISTED = f"{', '.join(ARCHITECTURES)}, wrn-DEPTH-WIDTH or dm-wrn-DEPTH-WIDTH"
 
 
 def build(spec: Spec | str) -> Classifier:
@@ -29,9 +33,21 @@ def build(spec: Spec | str) -> Classifier:
         spec = usual_spec(spec)
     if spec.architecture.startswith(hub.PREFIX):
         return Classifier(hub.create(spec.architecture, num_classes=spec.classes, in_chans=spec.channels), spec)
-    if spec.architecture not in ARCHITECTURES:
-        raise ValueError(f"unknown architecture {spec.architecture!r}; use timm:NAME or {', '.join(ARCHITECTURES)}")
-    return Classifier(ARCHITECTURES[spec.architecture](spec), spec)
+    if not (make := maker_of(spec.architecture)):
+        raise ValueError(f"unknown architecture {spec.architecture!r}; use timm:NAME, {LISTED}")
+    return Classifier(make(spec), spec)
+
+
+def maker_of(architecture: str) -> Callable[[Spec], nn.Module] | None:
+    if architecture in ARCHITECTURES or not (match := WIDE.fullmatch(architecture)):
+        return ARCHITECTURES.get(architecture)
+    blocks, rest = divmod(int(match["depth"]) - 4, 6)
+    if rest or blocks < 1:
+        raise ValueError(f"a wide ResNet's depth is 10, 16, 22 and so on in sixes, not {match['depth']}")
+    width = int(match["width"])
+    if not match["dm"]:
+        return partial(WideResNet, blocks=blocks, width=width)
+    return partial(DMWideResNet, blocks=blocks, width=width, gate=nn.ReLU if match["relu"] else nn.SiLU)
 
 
 def shapes_of(spec: Spec) -> dict[str, torch.Size]:

@@ -12,7 +12,7 @@ import safetensors.torch
 from torch import Tensor, nn
 
 from . import hub
-from .architectures import ARCHITECTURES, build, shapes_of
+from .architectures import WIDE, build, maker_of, shapes_of
 from .classifier import Classifier, Spec
 from .own.names import PREFIX as OWN
 from .published import guessing, layouts, other_formats, pickles
@@ -46,7 +46,7 @@ def save(model: nn.Module, path: str | Path, *, command: str = "") -> None:
 
 
 def _can_be_rebuilt(model: Classifier) -> bool:
-    is_known = model.spec.architecture in ARCHITECTURES or model.spec.architecture.startswith(hub.PREFIX)
+    is_known = bool(maker_of(model.spec.architecture)) or model.spec.architecture.startswith(hub.PREFIX)
     return is_known and shapes_of(model.spec) == {name: t.shape for name, t in model.network.state_dict().items()}
 
 
@@ -71,9 +71,12 @@ def read(path: Path, stated: Stated) -> Classifier:
     spec = Spec(**header["spec"])
     if spec.architecture.startswith(OWN):
         raise _needs_its_code(path, spec.architecture.removeprefix(OWN))
-    model = build(spec)
-    if problems := layouts.differences(content, {name: t.shape for name, t in model.network.state_dict().items()}):
-        raise ValueError(f"{path} does not fit the {model.spec.architecture} that it names: {'; '.join(problems[:3])}")
+    # A small file may name a huge wide ResNet, so that is built only once the weights bear it out.
+    model = None if WIDE.fullmatch(spec.architecture) else build(spec)
+    shapes = {name: t.shape for name, t in model.network.state_dict().items()} if model else shapes_of(spec)
+    if problems := layouts.differences(content, shapes):
+        raise ValueError(f"{path} does not fit the {spec.architecture} that it names: {'; '.join(problems[:3])}")
+    model = model or build(spec)
     model.network.load_state_dict(content)
     model.class_names = tuple(header.get("class_names") or ()) or None
     return model

@@ -1,11 +1,11 @@
 """From a checkpoint's content to a model, with a record of all that the file did not say."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..architectures import ARCHITECTURES, build, shapes_of, usual_spec
+from ..architectures import ARCHITECTURES, LISTED, WIDE, build, shapes_of, usual_spec
 from ..classifier import Classifier, Guess, Spec
 from ..stated import Stated
 from . import layouts, normalisations
@@ -22,12 +22,16 @@ WHOSE = {
     WONG: "RobustBench's Wong2020Fast and Andriushchenko2020Understanding",
 }
 AVERAGED = re.compile(r"(?<![a-z])(ema|swa|wa|avg|averaged?|teacher|shadow)(?![a-z])", re.I)
+LAST_GROUP = re.compile(
+    r"(?P<group>.*(block3\.layer|(?P<dm>layer\.2\.block))\.)(?P<index>\d{1,3})(?P<end>\.(bn2|batchnorm_1)\.weight)"
+)
 NAME_IT = '--architecture NAME (in Python, architecture="NAME")'
 
 
 def from_checkpoint(checkpoint: Any, states: Mapping[str, Weights], stated: Stated) -> Classifier:
     architecture = "wrn-28-10" if stated.architecture == SELECTION_MODEL else stated.architecture
-    everything = layouts.networks(states, [architecture] if architecture else KNOWN, stated.input_size)
+    candidates = [architecture] if architecture else list(dict.fromkeys([*KNOWN, *_wide_resnets(states)]))
+    everything = layouts.networks(states, candidates, stated.input_size)
     if not everything:
         raise _unknown(states, architecture, stated.input_size)
     found, choice = choose(everything, stated.weights_key)
@@ -70,6 +74,17 @@ def from_checkpoint(checkpoint: Any, states: Mapping[str, Weights], stated: Stat
         said += [f"Images are scaled to {spec.size[0]} x {spec.size[1]} (--input-size)."]
     model.guess = Guess(" ".join(said + left), twins, normalisation=is_guessed, size=not stated.input_size)
     return model
+
+
+def _wide_resnets(states: Mapping[str, Weights]) -> Iterator[str]:
+    """The last block of the last group shows the depth and the width."""
+    for state in states.values():
+        blocks = ((match, tensor) for key, tensor in state.items() if (match := LAST_GROUP.fullmatch(key)))
+        for match, tensor in blocks:
+            following = f"{match['group']}{int(match['index']) + 1}{match['end']}"
+            name = f"{'dm-' * bool(match['dm'])}wrn-{6 * int(match['index']) + 10}-{tensor.numel() // 64}"
+            if following not in state and WIDE.fullmatch(name):
+                yield from (name, f"{name}-relu") if match["dm"] else (name,)
 
 
 def named_items(checkpoint: Any) -> dict[str, Any]:
@@ -119,7 +134,7 @@ def _of_twins(specs: list[Spec], items: Mapping[str, Any]) -> Spec:
     """Variants with the same keys compute different things. Only the layout of its authors' own files hints at one."""
     by_name = {spec.architecture: spec for spec in specs}
     inner = items.get("state_dict")
-    if len(specs) == 1:
+    if len(specs) == 1 or specs[0].architecture.startswith("dm-"):  # all of RobustBench's have SiLU
         return specs[0]
     if FAST in by_name and "conv1.weight" in items and specs[0].classes == 10:
         return by_name[FAST]
@@ -132,6 +147,8 @@ def _of_twins(specs: list[Spec], items: Mapping[str, Any]) -> Spec:
 
 
 def _usual_normalisation(spec: Spec) -> Normalisation:
+    if spec.architecture.startswith("dm-") and spec.channels == 3:
+        return normalisations.CIFAR100_ROUNDED if spec.classes == 100 else normalisations.CIFAR10
     if spec.architecture in (FAST, RICE, WONG) and spec.channels == 3:
         return normalisations.CIFAR100 if spec.classes == 100 else normalisations.CIFAR10
     fits = len(spec.mean) in (1, spec.channels)
@@ -157,7 +174,7 @@ def _unknown(states: Mapping[str, Weights], architecture: str | None, size: Sequ
     return ValueError(
         f"no network here has these keys and shapes, which begin with {next(iter(weights), '')!r:.80}"
         f"{f', for images of {size[0]} x {size[1]}' if size else ''}. "
-        f"Those known are {', '.join(ARCHITECTURES)}.\n"
+        f"Those known are {LISTED}.\n"
         "For one of timm's, or a ResNet of torchvision's, name it as in --architecture timm:resnet18 "
         '(in Python, architecture="timm:resnet18").\n'
         "For a network of your own, name its class as the model: FILE.py:CLASS --weights THIS_FILE "

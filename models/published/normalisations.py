@@ -19,6 +19,7 @@ class Normalisation(NamedTuple):
 NONE = Normalisation((0.0,), (1.0,))
 CIFAR10 = Normalisation((0.4914, 0.4822, 0.4465), (0.2471, 0.2435, 0.2616))
 CIFAR100 = Normalisation((0.5070751592, 0.4865488733, 0.4409178434), (0.2673342859, 0.2564384629, 0.2761504713))
+CIFAR100_ROUNDED = Normalisation((0.5071, 0.4865, 0.4409), (0.2673, 0.2564, 0.2762))
 SELECTION = Normalisation(CIFAR10.mean, (0.2470, 0.2435, 0.2616))
 EVERYWHERE = [NONE, Normalisation((0.5,), (0.5,)), Normalisation((0.5,), (0.25,)), Normalisation((0.0,), (1 / 255,))]
 USUAL = {  # by the number of channels
