@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from torch.jit._trace import trace
 
 from advarena.harness.common.errors import ArenaError
 from advarena.tools.renaming.locating import open_checkpoint
@@ -57,10 +58,9 @@ def test_slots_are_found_at_any_depth_and_their_absence_is_said_in_words():
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_sound_file_of_another_format_is_named(tmp_path):
-    (tmp_path / "m.weights.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(50))
-    torch.jit.trace(torch.nn.Linear(1, 1), torch.ones(1)).save(tmp_path / "traced.pt")
+    trace(torch.nn.Linear(1, 1), torch.ones(1)).save(tmp_path / "traced.pt")
     torch.save(torch.nn.Linear(1, 1), tmp_path / "whole.pt")
-    for name, kind in {"m.weights.h5": "Keras", "traced.pt": "TorchScript", "whole.pt": "whole model"}.items():
+    for name, kind in {"traced.pt": "TorchScript", "whole.pt": "whole model"}.items():
         with pytest.raises(ArenaError, match=f"(?s){kind}.*python -c"):
             open_checkpoint(tmp_path / name)
 

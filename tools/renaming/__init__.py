@@ -1,1 +1,1 @@
-"""Renaming the variables of a checkpoint, in TensorFlow's, PyTorch's or the safetensors format."""
+"""Renaming the variables of a checkpoint, in TensorFlow's, Keras's, PyTorch's or the safetensors format."""

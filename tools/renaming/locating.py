@@ -1,8 +1,6 @@
 """From a prefix, a file or a folder to the checkpoint that is meant."""
 
-import json
 import re
-import shlex
 from pathlib import Path
 
 from ...harness.common.errors import ArenaError
@@ -12,7 +10,7 @@ from .formats import Checkpoint
 STATE_FILE = "checkpoint"
 V1_ENDING = bytes.fromhex("57fb808b247547db")  # of a LevelDB table
 OTHER_SUFFIXES = (".pt", ".pth", ".pth.tar", ".bin", ".safetensors")
-NAMED_SUFFIXES = (".keras", ".h5", ".onnx", ".pt2")  # found only to say what they are
+LAST_SUFFIXES = (".keras", ".h5", ".hdf5", ".onnx", ".pt2")  # often exported beside a checkpoint, which goes first
 
 
 def open_checkpoint(given: Path) -> Checkpoint:
@@ -30,28 +28,23 @@ def open_checkpoint(given: Path) -> Checkpoint:
         from .safetensors_files import SafetensorsFile
 
         return SafetensorsFile(path)
-    _refuse_other_formats(path)
+    from ...models.published import other_formats
+
+    if (kind := other_formats.identify(path)) and kind.library == "keras":
+        from .keras_files import KerasFile
+
+        return KerasFile(path)
+    if kind:
+        remedy = "Rename them where the model is made, or in the checkpoint that it was exported from."
+        if kind.opener:
+            first = kind.needs and f"{kind.needs}; "
+            remedy = f"If you trust it, save its weights alone, and rename those:\n  {first}{kind.extracting(path)}"
+        raise ArenaError(f"{path} is {kind.name}, in which variables can't be renamed. {remedy}")
     if start.startswith((b"PK", b"\x80")):
         from .torch_files import TorchFile
 
         return TorchFile(path)
-    raise ArenaError(f"{path} is not a whole TensorFlow, PyTorch or safetensors checkpoint")
-
-
-def _refuse_other_formats(path: Path) -> None:
-    from ...models.published import other_formats as formats
-
-    if (kind := formats.identify(path)) is None:
-        return
-    remedy = "Rename them where the model is made, or in the checkpoint that it was exported from."
-    if kind.library == "keras":
-        code = f"import keras, tensorflow as tf; net = {kind.opening(path)}; "
-        code += f"tf.train.Checkpoint(model=net).write({json.dumps(f'{path}.ckpt', ensure_ascii=False)})"
-        remedy = f"Write it as a TensorFlow checkpoint, and rename that:\n  python -c {shlex.quote(code)}"
-    elif kind.opener:
-        first = kind.needs and f"{kind.needs}; "
-        remedy = f"If you trust it, save its weights alone, and rename those:\n  {first}{kind.extracting(path)}"
-    raise ArenaError(f"{path} is {kind.name}, in which variables can't be renamed. {remedy}")
+    raise ArenaError(f"{path} is not a whole TensorFlow, Keras, PyTorch or safetensors checkpoint")
 
 
 def _prefix(path: Path) -> Path:
@@ -86,7 +79,7 @@ def _in_folder(folder: Path) -> Path:
     found = sorted(
         path for path in set(map(_prefix, files)) if _is_tensorflow(path) or path.name.endswith(OTHER_SUFFIXES)
     )
-    found = found or [file for file in files if file.suffix in NAMED_SUFFIXES]
+    found = found or [file for file in files if file.suffix in LAST_SUFFIXES]
     if len(found) != 1:
         held = f"several checkpoints; name one of {some_of(path.name for path in found)}" if found else "no checkpoint"
         raise ArenaError(f"{folder} holds {held}")

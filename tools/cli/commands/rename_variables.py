@@ -21,7 +21,7 @@ def rename_variables(
     dry_run: Annotated[bool, flag("dry_run", "Print the new names, and write nothing.")] = False,
     overwrite: Annotated[bool, flag("overwrite", "Replace the output, even if it is the source.")] = False,
 ) -> None:
-    """Copy a TensorFlow, PyTorch or safetensors checkpoint with its variables renamed."""
+    """Copy a TensorFlow, Keras, PyTorch or safetensors checkpoint with its variables renamed."""
     from ....harness.common.text import printable
     from ...renaming.locating import open_checkpoint
     from ...renaming.rules import Rules, new_names
