@@ -16,7 +16,8 @@ POSITIONS_PER_FILTER = 16  # up to here, as with any stride, one matrix product 
 
 @contextmanager
 def quick_convolutions(model: nn.Module) -> Iterator[None]:
-    layers = [layer for layer in model.modules() if _is_plain(layer)]
+    may_change = getattr(model, "takes_channels_last", True)  # which an own network may not
+    layers = [layer for layer in model.modules() if may_change and _is_plain(layer)]
     heads = (layer for layer in model.modules() if isinstance(layer, nn.Flatten | nn.AdaptiveAvgPool2d))
     hooks = [head.register_forward_pre_hook(lambda _, inputs: keep_layout(inputs[0])) for head in heads]
     for layer in layers:

@@ -14,9 +14,11 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import nn
 
-from ...models import Classifier
+from ...models import Classifier, load
 from ...models.hardware import reusing_memory
+from ...models.own.opening import is_own, untrained
 from .data import Labelled, batch_shape, prepare
 from .learner import Learner
 from .processes import join_team
@@ -34,7 +36,7 @@ def train(
     recipe: Recipe,
     *,
     extra: Labelled | None = None,
-    start: Classifier | None = None,
+    start: nn.Module | None = None,
     class_names: Sequence[str] | None = None,
     folder: str | Path | None = None,
     overwrite: bool = False,
@@ -45,9 +47,9 @@ def train(
 ) -> Classifier:
     """Train a new network on 8-bit NHWC images with labels from 0, and return its best epoch.
 
-    `extra` is pseudo-labelled images and their labels. `start` is a model to go on from, in place of `recipe.init`.
-    The run is kept in `folder`, and goes on from what is there. A different run there is an error, unless you
-    `overwrite` it.
+    `extra` is pseudo-labelled images and their labels. `start` is any module to go on from, in place of `recipe.init`;
+    a copy is trained, which is the result's `network`. The run is kept in `folder`, and goes on from what is there. A
+    different run there is an error, unless you `overwrite` it.
     """
     if class_names is not None and len(class_names) != classes:
         raise ValueError(f"there are {classes} classes, but {len(class_names)} class names")
@@ -56,13 +58,10 @@ def train(
         stack.enter_context(torch.random.fork_rng(devices=[team.device] if team.device.type == "cuda" else []))
         stack.enter_context(reusing_memory())
         data = prepare((images, labels), extra, classes, recipe, team.device)
-        learner = Learner(data, classes, recipe, team, start)
+        learner = Learner(data, classes, recipe, team, _starting_model(start, recipe, data.pixels.shape[1:], classes))
         learner.result.class_names = class_names or learner.result.class_names
-        kept = (
-            RunFolder(Path(folder), recipe, data.digest, learner.result.spec, command)
-            if folder and team.rank == 0
-            else None
-        )
+        is_keeper = team.rank == 0
+        kept = RunFolder(Path(folder), recipe, data.digest, learner.result, command) if folder and is_keeper else None
         stored = team.from_leader(lambda: kept and stack.enter_context(kept.claimed(overwrite)))
         progress = stored or Progress(learner.state())
         learner.restore(progress.learner)
@@ -92,12 +91,23 @@ def train(
             if leads:
                 progress.best = copy.deepcopy(learner.result.state_dict())
             if kept:
-                kept.write(progress, learner.result, leads)
+                kept.write(progress, leads)
             on_epoch(latest)
 
     learner.result.load_state_dict(progress.best)
     learner.result.zero_grad()
     return learner.result.cpu().eval()
+
+
+def _starting_model(start: nn.Module | None, recipe: Recipe, shape: Sequence[int], classes: int) -> Classifier | None:
+    """None for a new network of ours."""
+    own = recipe.architecture if is_own(recipe.architecture) else None
+    if isinstance(start, Classifier):
+        return start
+    if start is None and recipe.init:
+        return load(recipe.init, own, image_shape=shape)
+    source = own if start is None else start
+    return None if source is None else untrained(source, shape, classes, recipe.seed)
 
 
 def _strengthened(recipe: Recipe, rollbacks: int) -> Recipe:

@@ -13,8 +13,9 @@ from typing import Any
 
 import torch
 
-from ...models import Classifier, Spec, save
+from ...models import Classifier, save
 from ...models.checkpoints import write_whole
+from ...models.own.wrapper import OwnClassifier
 from ..curves import line_chart
 from .recipe import Recipe
 from .validation import Epoch
@@ -38,7 +39,7 @@ class RunFolder:
     path: Path
     recipe: Recipe
     data_digest: str
-    spec: Spec
+    model: Classifier
     command: str
 
     @contextmanager
@@ -71,6 +72,8 @@ class RunFolder:
         changes = [f"{name} was {stored[name]}" for name, now in asdict(self.recipe).items() if stored[name] != now]
         if state.get("start", self._start()) != self._start():
             changes.append(f"it began from {state['start'] or 'a new network'}")
+        if not changes and _shapes(state["best"]) != _shapes(self.model.state_dict()):
+            changes.append("its network has other layers")
         if changes or state["data"] != self.data_digest:
             cause = ", ".join(changes) or "its images or labels differ"
             raise ValueError(f"{self.path} holds another run ({cause}). Choose another name, or overwrite it.")
@@ -78,12 +81,12 @@ class RunFolder:
 
     def _start(self) -> str:
         """The same file is another model with another normalisation, and the recipe holds only the file's name."""
-        return json.dumps(asdict(self.spec)) if self.recipe.init else ""
+        return json.dumps(asdict(self.model.spec)) if self.recipe.init or isinstance(self.model, OwnClassifier) else ""
 
-    def write(self, progress: Progress, model: Classifier, is_best: bool) -> None:
+    def write(self, progress: Progress, is_best: bool) -> None:
         """The state goes last: after a kill before that, the epoch runs again and writes the same files."""
         for name in ("last", "best") if is_best else ("last",):
-            save(model, self.path / f"{name}.safetensors", command=self.command)
+            save(self.model, self.path / f"{name}.safetensors", command=self.command)
         history = progress.history
         log = io.StringIO()
         csv.writer(log).writerows([[column.name for column in fields(Epoch)], *map(astuple, history)])
@@ -100,3 +103,7 @@ class RunFolder:
         state = io.BytesIO()
         torch.save(identity | vars(progress) | {"history": [astuple(row) for row in history]}, state)
         write_whole(self.path / STATE, state.getvalue())
+
+
+def _shapes(state: dict[str, Any]) -> dict[str, object]:
+    return {name: getattr(item, "shape", None) for name, item in state.items()}

@@ -32,7 +32,9 @@ class OwnClassifier(Classifier):
 
     def forward(self, images: Tensor) -> Tensor:
         images = self.prepared(images)
-        logits = call(self.network, images if self.takes_channels_last else images.contiguous())
+        if not self.takes_channels_last:  # contiguous() would leave the strides of a single channel as they are
+            images = images.clone(memory_format=torch.contiguous_format)
+        logits = call(self.network, images)
         return torch.stack([logits[:, index] for index in self.order], 1) if self.order else logits
 
     def train(self, mode: bool = True) -> Self:

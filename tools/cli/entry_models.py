@@ -9,8 +9,11 @@ from pathlib import Path
 from ... import models
 from ...harness.arena import Arena
 from ...harness.common.errors import ArenaError
+from ...harness.common.files import some_of
 from ...harness.game import Track
 from ...models import hub, zoo
+from ...models.own.names import file_and_maker, is_file
+from ...models.own.wrapper import OwnClassifier
 from ..datasets.arrays import Arrays, as_images, load_arrays
 from ..scaffolding.entries import EntryModel
 from ..suiting.check import FOR_A_GUESS, GO_ON, Pairing
@@ -18,20 +21,18 @@ from .explaining import explained
 from .given_models import ModelOptions
 from .terminal import notice
 
+WEIGHTS = "weights.safetensors"
+
 
 def entry_model(arena: Arena, track: Track, name: str, options: ModelOptions) -> EntryModel:
     with chdir(arena.root):
         data = load_arrays(arena.settings.model_copy(update={"images": FOR_A_GUESS}), exact=False)
-    is_file = Path(name).is_file()
     # An untargeted attack can move away from any model's own answer.
     classes_matter = (track.is_targeted or not track.is_attack) and not options.allow_mismatch
-    if not is_file and (on_hub := _hub_name(name)):
+    if not is_file(name) and (on_hub := _hub_name(name)):
         return _from_hub(on_hub, options, data, classes_matter)
 
-    try:
-        model = options.load(name)
-    except ArenaError as error:
-        raise ArenaError(f"{error}\nAn entry can also load any model in its own script: leave out --model.") from error
+    model = options.load(name, data)
     given_order = model.class_names
     _check_classes(name, model.spec.classes, data, is_exact=False)
     if not models.logits(model, as_images(data.pixels[:2])).isfinite().all():
@@ -43,13 +44,27 @@ def entry_model(arena: Arena, track: Track, name: str, options: ModelOptions) ->
         except ArenaError as error:  # an arena says this in its settings
             raise ArenaError(re.sub(r"pass --first-label", "in arena.toml set first_label =", str(error))) from error
 
+    if isinstance(model, OwnClassifier):
+        return _with_its_code(model)
     is_as_given = model.class_names == given_order and not (options.describes_a_file() or options.architecture)
-    if is_as_given and not is_file:
+    if is_as_given and not is_file(name):
         return EntryModel("models", name)
     # In our own format, the entry need assume nothing when it loads the file.
     is_ours = is_as_given and model.guess is None and name.endswith(".safetensors")
     write = partial(shutil.copyfile, name) if is_ours else partial(models.save, model)
-    return EntryModel("models", f"./{Path(name).stem.replace('@', '_')}.safetensors", write)
+    file = f"{Path(options.weights or name).stem.replace('@', '_')}.safetensors"
+    return EntryModel("models", f"./{file}", {file: write})
+
+
+def _with_its_code(model: OwnClassifier) -> EntryModel:
+    """In a folder of its own, where no file can take the place of the entry's script."""
+    files = {f"network/{place}": partial(shutil.copyfile, file) for place, file in model.files.items()}
+    _, maker = file_and_maker(model.spec.architecture)
+    network = f"./{next(iter(files))}{maker and ':'}{maker}"
+    if "@" in network:
+        raise ArenaError(f"in an entry's metadata.json an @ begins a revision, so rename what has one in {network}")
+    notice(f"Copying {some_of(model.files, 10)} into the entry's network/. Add any other file that it reads.")
+    return EntryModel("models", f"{network}+{WEIGHTS}", files | {WEIGHTS: partial(models.save, model)})
 
 
 def _hub_name(name: str) -> str | None:

@@ -2,8 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...harness.arena import Arena
@@ -92,7 +92,7 @@ kit.defend(classify)
 class EntryModel:
     key: str  # of metadata.json
     name: str
-    write: Callable[[Path], object] | None = None  # if it is a file in the entry
+    files: Mapping[str, Callable[[Path], object]] = field(default_factory=dict)  # each with what writes it
 
 
 def place_for(arena: Arena, spelt: str, name: str) -> tuple[Kind, Path]:
@@ -120,8 +120,9 @@ def write_starter(arena: Arena, kind: Kind, folder: Path, model: EntryModel | No
         return script
     keys = {model.key: [model.name]} if model else _usual_model(arena, "madry" if kind == "defense" else "standard")
     folder.mkdir(parents=True)
-    if model and model.write:
-        model.write(folder / model.name)
+    for name, write in model.files.items() if model else ():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write(folder / name)
     script.write_text(WITH_MODEL[kind] if keys else GUESS if kind == "defense" else NOISE)
     (folder / METADATA).write_text(json.dumps({"type": kind, "entry_point": script.name, **keys}, indent=2) + "\n")
     return script

@@ -17,7 +17,7 @@ def new(
     kind: Annotated[str, typer.Argument(help="attack, targeted_attack or defense.")],
     name: Annotated[str, typer.Argument(help="Its path below submissions/, as TEAM/NAME.")],
     folder: ArenaFolder = Path(),
-    model: Annotated[str | None, typer.Option(help="A checkpoint file, a zoo name or timm:NAME.")] = None,
+    model: Annotated[str | None, typer.Option(help="A checkpoint, FILE.py:CLASS, a zoo name or timm:NAME.")] = None,
     tf_slim: Annotated[
         bool, typer.Option("--tf-slim", help="The 2017 entry of this kind; add its checkpoints.")
     ] = False,

@@ -51,7 +51,7 @@ def pseudo_label(
     options["architecture"] = stated.architecture
     trains_labeller, trains_selector = (name is None or name in PRESETS for name in (labeller, selector))
     if trains_labeller and trains_selector and stated.describes_a_file():
-        raise ArenaError("--mean, --std, --input-size and --weights-key describe a trained --labeller or --selector")
+        raise ArenaError("--weights, --mean, --std and the like describe a trained --labeller or --selector")
     if trains_labeller or (trains_selector and (negatives or not_negatives)):
         stated = replace(stated, architecture=None)  # it names the network to train
 

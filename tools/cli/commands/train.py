@@ -12,7 +12,7 @@ import typer
 from ....defenses.training.presets import PRESETS
 from ....defenses.training.recipe import UNDER_NOISE, Recipe
 from ....harness.common.errors import ArenaError
-from ..given_models import BESIDE_A_RECIPE, ModelOptions
+from ..given_models import BESIDE_A_RECIPE, ModelOptions, image_shape
 from ..option_groups import given, with_options
 from ..options import FirstLabel, Images, ImageSize
 
@@ -42,10 +42,11 @@ def train(
         recipe = replace(
             PRESETS[preset] if preset else Recipe(), **given(options | {"architecture": stated.architecture})
         )
-    if not recipe.init and stated.describes_a_file():
-        raise ArenaError(
-            "--mean, --std, --input-size and --weights-key describe --init. A new network has --normalise."
-        )
+    if stated.weights:  # the same as --init WEIGHTS --architecture NETWORK
+        if not (network := recipe.init or stated.architecture) or (recipe.init and stated.architecture):
+            raise ArenaError("--weights needs the network that they are for, in either --architecture or --init")
+        recipe = replace(recipe, init=stated.weights, architecture=network)
+        stated = replace(stated, weights=None, architecture=network)
     folder = out.with_name(f"{out.name.removesuffix('.safetensors')}.run")
     if out.is_dir() or (out.exists() and not overwrite):
         raise ArenaError(f"{out} exists. Choose another --out, or pass --overwrite to replace a file.")
@@ -54,16 +55,29 @@ def train(
     from ....defenses.training.processes import is_leader
     from ....defenses.training.validation import Epoch
     from ....harness.arena.settings import Settings
+    from ....models.own.opening import is_own, untrained
+    from ....models.stated import Stated
     from ...datasets.arrays import load_arrays
     from ...datasets.pools import load_extra
     from ..terminal import notice, percent, progress
 
+    is_new_and_own = not recipe.init and is_own(recipe.architecture)
+    if is_new_and_own and options["normalise"] not in (None, "none"):
+        raise ArenaError("an own network gets [0, 1] pixels as they are; to normalise them, state --mean and --std")
+    if not recipe.init and not is_new_and_own and stated.describes_a_file():
+        raise ArenaError(
+            "--mean, --std, --input-size and --weights-key describe --init or an own network. Ours have --normalise."
+        )
     source = Settings(dataset=dataset, images=images, image_size=image_size, first_label=first_label)
     data = load_arrays(source, "train")
     noise = recipe.sigma if recipe.method in UNDER_NOISE else 0
     start = stated.load_for(recipe.init, data, source, "train", noise) if recipe.init else None
     if start and stated.allow_mismatch:
         start.class_names = None  # it may be learning other classes now
+    if is_new_and_own:
+        with explained():
+            as_stated = Stated.of(None, **stated.stated())
+            start = untrained(recipe.architecture, image_shape(data), data.classes, recipe.seed, as_stated)
     command = shlex.join(["advarena", *(word for word in sys.argv[1:] if word != "--overwrite")])
     first_step: list[tuple[int, float]] = []
 
