@@ -1,4 +1,4 @@
-"""L-inf attacks. Each takes a model, [0, 1] NCHW images and labels, and returns images within `eps` of them."""
+"""Each attack takes a model, [0, 1] NCHW images and labels, and returns images within `eps` of them in `norm`."""
 
 from .auto_pgd import apgd
 from .estimation import spsa
@@ -7,6 +7,7 @@ from .least_change import accuracy_curve, distances, smallest
 from .minimum_distance import carlini_wagner
 from .nips2017 import arrival, cosmos
 from .projected import fgsm, iterative_fgsm, margin_pgd, momentum_fgsm, pgd, pgd20, pgd_plus
+from .sparse import sparse_pgd
 from .square_search import square
 from .transferable import transfer
 from .unmasking import BPDA
@@ -29,6 +30,7 @@ __all__ = [
     "pgd20",
     "pgd_plus",
     "smallest",
+    "sparse_pgd",
     "spsa",
     "square",
     "transfer",

@@ -5,7 +5,8 @@ from torch import Tensor
 
 from .loop import Iterate, per_image, put
 from .losses import margin, succeeded
-from .problem import Problem, rounded
+from .norms.base import rounded
+from .problem import Problem
 
 
 class Best:
@@ -23,8 +24,10 @@ class Best:
         margins, likely = margin(current.logits, labels, targeted), succeeded(current.logits, labels, targeted)
         if self.is_noisy:  # the highest of noisy margins is only the luckiest
             if len(kept := likely.nonzero()[:, 0]):
-                kept = kept[victim.confirm(current.points[kept], labels[kept], targeted)]
-                self._record(current.rows[kept], current.points[kept], margins[kept], likely[kept])
+                points = self.problem.roundable(current.points[kept], current.rows[kept])
+                sure = victim.confirm(points, labels[kept], targeted)
+                kept = kept[sure]
+                self._record(current.rows[kept], points[sure], margins[kept], likely[kept])
         else:
             self._keep(current.rows, current.points, margins)
             if current.looks and self.waiting is None:
@@ -58,6 +61,7 @@ class Best:
 
     def judge(self, rows: Tensor, points: Tensor) -> None:
         victim, labels, targeted = self.problem.victim, self.problem.labels[rows], self.problem.targeted
+        points = self.problem.roundable(points, rows)
         success, logits = victim.judge(points, labels, targeted)
         if self.problem.in_whole_levels and success.any():
             success &= victim.confirm(rounded(points), labels, targeted)

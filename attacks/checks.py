@@ -3,7 +3,15 @@
 import torch
 from torch import Tensor
 
-from .norms import LINF, Norm
+from .norms import LINF, NORMS, Norm, named
+
+# The attacks that don't suit every norm, by their names on the command line.
+ONLY_IN = {
+    **dict.fromkeys(("pgd+", "carlini-wagner", "cosmos", "arrival"), ("linf",)),
+    **dict.fromkeys(("momentum-fgsm", "pgd-20", "margin-pgd", "apgd", "eot", "autoattack"), ("linf", "l2", "l1")),
+    "transfer": ("linf", "l2"),
+    "sparse-pgd": ("l0",),
+}
 
 
 def check_images(images: Tensor) -> None:
@@ -23,15 +31,25 @@ def check_images(images: Tensor) -> None:
 
 def check_inputs(images: Tensor, labels: Tensor, eps: float, norm: Norm = LINF) -> None:
     check_images(images)
-    if not isinstance(labels, Tensor):
-        raise TypeError("images and labels must be torch tensors")
-    if labels.shape != images.shape[:1]:
-        raise ValueError(f"labels must have shape [{len(images)}], one per image, not {list(labels.shape)}")
-    if labels.is_floating_point() or labels.dtype == torch.bool:
-        raise ValueError(f"labels must be integers, not {labels.dtype}")
+    check_labels(images, labels)
     norm.check(eps)
+
+
+def check_labels(images: Tensor, labels: Tensor, kind: str = "label") -> None:
+    if not isinstance(labels, Tensor):
+        raise TypeError(f"images and {kind}s must be torch tensors")
+    if labels.shape != images.shape[:1]:
+        raise ValueError(f"{kind}s must have shape [{len(images)}], one per image, not {list(labels.shape)}")
+    if labels.is_floating_point() or labels.dtype == torch.bool:
+        raise ValueError(f"{kind}s must be integers, not {labels.dtype}")
     if len(labels) and (lowest := int(labels.min())) < 0:
-        raise ValueError(f"label {lowest} is out of range: classes count from 0")
+        raise ValueError(f"{kind} {lowest} is out of range: classes count from 0")
+
+
+def check_norm(attack: str, norm: str) -> None:
+    name, suited = named(norm).name, ONLY_IN.get(attack, NORMS)
+    if name not in suited:
+        raise ValueError(f"{attack} does not work in {norm}, only in {', '.join(suited)}; pgd and square work in all")
 
 
 def check_counts(**counts: int) -> None:

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from .annealing import anneal
 from .best import Best
 from .checks import check_counts
-from .loop import ascend, per_image
+from .loop import per_image
 from .losses import margin
-from .moves import cosine, momentum_steps, random_signs
+from .moves import random_signs
 from .problem import Problem, solve
 from .victim import Model
 
@@ -24,6 +25,7 @@ def spsa(
     labels: Tensor,
     *,
     eps: float,
+    norm: str = "linf",
     queries: int = 5000,
     targeted: bool = False,
     seed: int = 0,
@@ -35,7 +37,9 @@ def spsa(
     def search(problem: Problem) -> Tensor:
         return search_by_estimates(problem, queries, problem.images)
 
-    return solve(search, model, images, labels, eps=eps, targeted=targeted, seed=seed, passes=queries, fast=fast)
+    return solve(
+        search, model, images, labels, eps=eps, targeted=targeted, seed=seed, passes=queries, fast=fast, norm=norm
+    )
 
 
 def search_by_estimates(problem: Problem, queries: int, start: Tensor, stop: Best | None = None) -> Tensor:
@@ -50,11 +54,10 @@ def search_by_estimates(problem: Problem, queries: int, start: Tensor, stop: Bes
         for pair in range(PAIRS):
             tiles = [min(TILES[pair % len(TILES)], side) for side in points.shape[2:]]
             direction = F.interpolate(random_signs((*points.shape[:2], *tiles), problem.generator), points.shape[2:])
-            answers += [ask(points + side * RADIUS * eps * direction) for side in (1, -1)]
+            answers += [ask(points + side * RADIUS * problem.eps_per_value * direction) for side in (1, -1)]
             ahead, behind = (margin(logits, labels, problem.targeted) for logits in answers[-2:])
             gradient += per_image(ahead - behind) * direction * tiles[0]  # else the coarse would drown the fine
         logits = torch.stack(answers).mean(0)
         return logits, margin(logits, labels, problem.targeted), gradient.nan_to_num(0.0)
 
-    move = momentum_steps(lambda step: cosine(eps / 2, eps / 8, step / steps), DECAY)
-    return ascend(probe, move, start, problem.ball, steps, stop)
+    return anneal(problem, probe, start, steps, (eps / 2, eps / 8), DECAY, stop)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from .best import Best
-from .checks import check_counts
+from .checks import check_counts, check_norm
 from .loop import Ball, Iterate, ascend, per_image, put
 from .losses import confident_margin, margin, succeeded
 from .moves import sign_steps
@@ -25,6 +25,7 @@ def carlini_wagner(
     labels: Tensor,
     *,
     eps: float,
+    norm: str = "linf",
     steps: int = 1000,
     rounds: int = 5,
     targeted: bool = False,
@@ -33,6 +34,7 @@ def carlini_wagner(
 
     It works at the decision boundary, where reduced precision would mislead it, so it has no fast path.
     """
+    check_norm("carlini-wagner", norm)
     check_counts(steps=steps, rounds=rounds)
 
     def search(problem: Problem) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -29,6 +30,11 @@ def sign_steps(step_size: float) -> Move:
 
 def momentum_steps(step_size: StepSize, decay: float, smooth: Callable[[Tensor], Tensor] | None = None) -> Move:
     """Steepest steps along a running sum of normalised gradients (Dong et al. 2018)."""
+    return with_momentum(lambda current, ball: sign_steps(step_size(current.step))(current, ball), decay, smooth)
+
+
+def with_momentum(plain: Move, decay: float, smooth: Callable[[Tensor], Tensor] | None = None) -> Move:
+    """The same move, with that running sum in place of the gradient."""
     velocity, rows = torch.zeros(()), torch.zeros(0)
 
     def move(current: Iterate, ball: Ball) -> Tensor:
@@ -39,6 +45,6 @@ def momentum_steps(step_size: StepSize, decay: float, smooth: Callable[[Tensor],
         gradient = smooth(current.gradient) if smooth else current.gradient
         scale = gradient.abs().mean((1, 2, 3), keepdim=True).clamp_(min=1e-30)
         velocity = (gradient / scale).add_(velocity, alpha=decay)
-        return ball.norm.step(current.points, velocity, step_size(current.step))
+        return plain(replace(current, gradient=velocity), ball)
 
     return move

@@ -13,6 +13,7 @@ from .checks import check_inputs
 from .loop import Ball, Probe
 from .losses import Loss
 from .norms import LINF, Norm
+from .norms.base import is_8_bit
 from .victim import Model, Victim, open_victim
 
 
@@ -43,25 +44,28 @@ class Problem:
     @cached_property
     def in_whole_levels(self) -> bool:
         """Whether the results could be rounded to 8 bits and stay in the budget. Then a success must survive that."""
-        budget_is_whole = abs(self.eps * 255 - round(self.eps * 255)) < 1e-4
-        return self.may_be_saved and budget_is_whole and bool((rounded(self.images) - self.images).abs().max() < 1e-6)
+        budget_allows = self.norm is not LINF or abs(self.eps * 255 - round(self.eps * 255)) < 1e-4
+        return self.may_be_saved and budget_allows and bool(is_8_bit(self.images).all())
 
     @property
     def norm(self) -> Norm:
         return self.ball.norm
 
+    @property
+    def eps_per_value(self) -> float:
+        return self.norm.per_value(self.eps, self.images.shape)
+
     def random_start(self) -> Tensor:
         return self.norm.random_start(self.images, self.eps, self.generator)
+
+    def roundable(self, points: Tensor, rows: Tensor | slice = slice(None)) -> Tensor:
+        return self.norm.roundable(points, self.images[rows], self.eps)
 
     def probe(self, loss: Loss, *, eot: int = 1, exact: bool = False) -> Probe:
         return self.victim.probe(loss, self.labels, self.targeted, eot=eot, exact=exact)
 
     def only(self, keep: Tensor) -> "Problem":
         return replace(self, images=self.images[keep], labels=self.labels[keep], ball=self.ball.only(keep))
-
-
-def rounded(points: Tensor) -> Tensor:
-    return (points * 255).round() / 255
 
 
 def solve(
@@ -87,7 +91,7 @@ def solve(
 
         def attack(rows: slice) -> None:
             problem = Problem.of(victim, images[rows], labels[rows], eps, targeted, hash((seed, finished)), measure)
-            result[rows] = problem.ball.project(search(replace(problem, may_be_saved=True)))
+            result[rows] = problem.roundable(problem.ball.project(search(replace(problem, may_be_saved=True))))
 
         count = -(-len(images) // victim.batch_size)  # batches of nearly equal size, with no slow small one last
         batches = (slice(index * len(images) // count, (index + 1) * len(images) // count) for index in range(count))

@@ -1,7 +1,8 @@
 """FGSM and its iterated forms.
 
-In all of them `targeted=True` makes the labels the targets, a list of models is an ensemble, `eot` averages each
-gradient over that many draws of a random model, and `fast=False` keeps to the model's own precision.
+In all of them `norm` says how eps is measured, `targeted=True` makes the labels the targets, a list of models is an
+ensemble, `eot` averages each gradient over that many draws of a random model, and `fast=False` keeps to the model's own
+precision.
 """
 
 from typing import Any
@@ -9,10 +10,11 @@ from typing import Any
 from torch import Tensor
 
 from . import losses
+from .annealing import steps_for
 from .best import Best
-from .checks import check_counts
+from .checks import check_counts, check_norm
 from .loop import ascend
-from .moves import momentum_steps, sign_steps
+from .moves import sign_steps
 from .problem import Problem, solve
 from .restarts import with_restarts
 from .victim import Model
@@ -42,14 +44,18 @@ def pgd(
     It runs every step and returns the last iterate, unless `stop_early` lets it return the first that succeeds.
     """
     check_counts(steps=steps, restarts=restarts, eot=eot)
-    size = max(2.5 * eps / steps, norm == "l0") if step_size is None else step_size
+    size = 2.5 * eps / steps if step_size is None else step_size
+    if norm == "l0" and steps > 1 and (step_size is not None or momentum):
+        raise ValueError("in l0, steps have no size or momentum to set; use fgsm, sparse_pgd, or pgd without them")
     if not size >= 0 and eps >= 0:
         raise ValueError(f"step_size must not be negative: {size}. To reach a class, pass targeted=True.")
     objective = losses.named(loss)
 
     def search(problem: Problem) -> Tensor:
         start = problem.random_start() if random_start else problem.images
-        move = momentum_steps(lambda step: size, momentum) if momentum else sign_steps(size)
+        # One step is best spent on the steepest values. Many are not, in the sparse norms.
+        is_plain = steps == 1 or (norm in ("linf", "l2") and not momentum)
+        move = sign_steps(size) if is_plain else steps_for(problem, lambda step: size, momentum)
         best = Best(problem) if stop_early else None
         last = ascend(problem.probe(objective, eot=eot), move, start, problem.ball, steps, best)
         return best.finish(last).points if best else last
@@ -89,6 +95,7 @@ def pgd20(model: Model, images: Tensor, labels: Tensor, *, eps: float, **options
 
 def pgd_plus(model: Model, images: Tensor, labels: Tensor, *, eps: float, **options: Any) -> Tensor:
     """PGD+ (Carmon et al. 2019): 5 starts of 40 steps of 0.01, and every iterate counts."""
+    check_norm("pgd+", options.get("norm", "linf"))
     options = {"steps": 40, "step_size": 0.01, "restarts": 5, "stop_early": True} | options
     return pgd(model, images, labels, eps=eps, **options)
 

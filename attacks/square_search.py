@@ -7,10 +7,12 @@ from torch import Tensor
 
 from .best import Best
 from .checks import check_counts
-from .loop import Ball, Iterate, ascend, per_image
+from .loop import Ball, Iterate, ascend
 from .losses import margin
 from .moves import random_signs
+from .norms import L0
 from .problem import Problem, solve
+from .proposals import PROPOSALS
 from .restarts import with_restarts
 from .victim import Model
 
@@ -24,6 +26,7 @@ def square(
     labels: Tensor,
     *,
     eps: float,
+    norm: str = "linf",
     queries: int = 5000,
     targeted: bool = False,
     restarts: int = 1,
@@ -33,43 +36,33 @@ def square(
     """Returns each image's first success, or else the point that came closest."""
     check_counts(queries=queries, restarts=restarts)
     searches = with_restarts(lambda problem: search_squares(problem, queries).points, restarts)
-    return solve(searches, model, images, labels, eps=eps, targeted=targeted, seed=seed, passes=queries, fast=fast)
+    return solve(
+        searches, model, images, labels, eps=eps, targeted=targeted, seed=seed, passes=queries, fast=fast, norm=norm
+    )
 
 
-def square_side(query: int, height: int, width: int) -> int:
-    area: float = FIRST_AREA / 2 ** bisect_left(HALVE_AFTER, query) * height * width
-    return min(max(1, round(area**0.5)), height, width)
+def area_at(query: int) -> float:
+    return FIRST_AREA * 0.5 ** bisect_left(HALVE_AFTER, query)
 
 
 def search_squares(
     problem: Problem, queries: int, start: Tensor | None = None, pace: float = 1.0, skip: int = 0
 ) -> Best:
     """From `start`, or from vertical stripes. The squares shrink `pace` times as fast, from query `skip` on."""
-    victim, generator, best = problem.victim, problem.generator, Best(problem)
-    count, channels, height, width = problem.images.shape
+    victim, best = problem.victim, Best(problem)
 
     def probe(points: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         with torch.no_grad():
             logits = victim.attempt(lambda: victim.quick(points)).to(points.dtype)
         return logits, margin(logits, problem.labels[rows], problem.targeted), rows  # there is no gradient
 
-    def stripe(length: int, side: int, images: int) -> Tensor:
-        first = torch.randint(length - side + 1, (images, 1), generator=generator, device=generator.device)
-        offsets = torch.arange(length, device=generator.device) - first
-        return (offsets >= 0) & (offsets < side)
-
     def move(current: Iterate, ball: Ball) -> Tensor:
         # `best` has just seen the last proposal, so it holds the point to go on from.
-        points, side = best.points[current.rows], square_side(skip + int(current.step * pace), height, width)
-        inside = (
-            stripe(height, side, len(points))[:, None, :, None] & stripe(width, side, len(points))[:, None, None, :]
-        )
-        change = inside * random_signs((len(points), channels, 1, 1), generator) * (2 * problem.eps)
-        proposal = ball.project(points + change)
-        unchanged = (proposal == points).flatten(1).all(1)
-        # The other way, rather than spend a query on the same point.
-        return proposal.addcmul_(change, per_image(unchanged.to(change.dtype)), value=-1)
+        rows, area = current.rows, area_at(skip + int(current.step * pace))
+        return PROPOSALS[problem.norm.name](problem, problem.images[rows], best.points[rows], ball, area)
 
     if start is None:
-        start = problem.images + problem.eps * random_signs((count, channels, 1, width), generator)
+        count, channels, _, width = problem.images.shape
+        stripes = random_signs((count, channels, 1, width), problem.generator) * problem.eps_per_value
+        start = problem.random_start() if problem.norm is L0 else problem.images + stripes
     return best.finish(ascend(probe, move, start, problem.ball, queries, best))

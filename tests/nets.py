@@ -25,6 +25,13 @@ def distances(net, images, labels):
     return (gaps / (weight[labels][:, None] - weight).abs().sum(2)).nan_to_num(torch.inf).amin(1)
 
 
+def measured(norm, points, images):
+    change = points.double() - images.double()
+    if norm == "l0":
+        return (change != 0).any(1).flatten(1).sum(1)
+    return change.flatten(1).norm({"linf": torch.inf, "l2": 2, "l1": 1}[norm], dim=1)
+
+
 def fashion(count):
     data = load_arrays(Settings(images=count))
     return as_images(data.pixels), torch.tensor(data.labels)

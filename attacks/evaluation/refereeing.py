@@ -37,11 +37,11 @@ class Refereed(Victim):
         return misses <= allowed
 
 
-def verdict(victim: Victim, points: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """Whether the model is wrong in most draws, and the logits of the first. Only close calls get many draws."""
-    wrong, logits = victim.judge(points, labels)
+def verdict(victim: Victim, points: Tensor, labels: Tensor, targeted: bool = False) -> tuple[Tensor, Tensor]:
+    """Whether the attack succeeds in most draws, and the logits of the first. Only close calls get many draws."""
+    wrong, logits = victim.judge(points, labels, targeted)
     leads = 2 * wrong.long() - 1
     for _ in range(MOST_DRAWS - 1 if victim.is_random else 0):
         if len(rows := (leads.abs() < CLEAR_LEAD).nonzero()[:, 0]):
-            leads[rows] += 2 * victim.judge(points[rows], labels[rows])[0].long() - 1
+            leads[rows] += 2 * victim.judge(points[rows], labels[rows], targeted)[0].long() - 1
     return leads > 0, logits

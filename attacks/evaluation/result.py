@@ -26,6 +26,8 @@ class Evaluation:
     adversarial: Tensor  # the image that fooled the model; for a robust one, the closest try
     stages: list[Stage]
     notes: list[str]  # what is unusual about the model, and what was done about it
+    norm: str = "linf"
+    targeted: bool = False  # then an image is robust unless it is wrong as it is, or was led to its target
 
     @property
     def clean_accuracy(self) -> float:
@@ -46,6 +48,8 @@ class Evaluation:
         return {
             "images": total,
             "eps": self.eps,
+            "norm": self.norm,
+            "targeted": self.targeted,
             "clean": accuracy(int(self.clean.sum())),
             "attacks": [
                 {"attack": stage.attack, "attacked": stage.attacked, "broken": stage.broken, "seconds": stage.seconds}

@@ -11,13 +11,16 @@ from ...models.calling import call
 from .. import projected
 from ..auto_pgd import apgd
 from ..best import Best
+from ..checks import check_norm
 from ..estimation import spsa
 from ..gradients import NoGradient
 from ..minimum_distance import carlini_wagner
 from ..problem import Problem
+from ..sparse import sparse_pgd
 from ..square_search import square
 from .diagnosis import Diagnosis, Route
 from .ladder import Rung
+from .plan import Plan
 from .state import State
 
 EOT_DRAWS = 20
@@ -35,7 +38,9 @@ class _Plain(nn.Module):
         return call(self.model, images)
 
 
-def autoattack(model: nn.Module, images: Tensor, labels: Tensor, *, eps: float, seed: int) -> Tensor:
+def autoattack(
+    model: nn.Module, images: Tensor, labels: Tensor, *, eps: float, seed: int, norm: str = "linf"
+) -> Tensor:
     """Standard AutoAttack, as published: in full precision, and with no help for an unusual model.
 
     It aims at no more classes than there are, and its targeted APGD needs four.
@@ -44,8 +49,9 @@ def autoattack(model: nn.Module, images: Tensor, labels: Tensor, *, eps: float, 
 
     classes = logits(model, images[:1]).shape[1]
     with torch.random.fork_rng():  # it seeds the global generator
-        attack = AutoAttack(_Plain(model), eps=eps, seed=seed, device=images.device)
-        attack.apgd_targeted.n_target_classes = attack.fab.n_target_classes = min(9, classes - 1)
+        attack = AutoAttack(_Plain(model), eps=eps, norm=norm.capitalize(), seed=seed, device=images.device)
+        for part in (attack.apgd_targeted, attack.fab):
+            part.n_target_classes = min(part.n_target_classes, classes - 1)
         if classes < 4:
             attack.attacks_to_run.remove("apgd-t")
         adversarial: Tensor = attack.run_standard_evaluation(images, labels)[0]
@@ -63,14 +69,29 @@ NAMED: dict[str, Callable[..., Tensor]] = {
     "carlini-wagner": carlini_wagner,
     "apgd": apgd,
     "eot": apgd,
+    "sparse-pgd": sparse_pgd,
     "square": square,
     "spsa": spsa,
     "autoattack": autoattack,
 }
 WITHOUT_EOT = (carlini_wagner, square, spsa, autoattack)
+FIXED_STEPS = (projected.fgsm, projected.pgd20, autoattack)
+WITHOUT_RESTARTS = (projected.fgsm, projected.iterative_fgsm, projected.momentum_fgsm, carlini_wagner, spsa, autoattack)
 
 
-def single_rung(name: str, model: nn.Module, diagnosis: Diagnosis, routes: list[Route]) -> Rung:
+def check_suits(name: str, plan: Plan) -> None:
+    """Before any work is done."""
+    attack = NAMED[name]
+    check_norm(name, plan.norm)
+    if plan.steps and attack in FIXED_STEPS:
+        raise ValueError(f"{name} has a fixed number of steps; pgd and apgd take any")
+    if plan.restarts and attack in WITHOUT_RESTARTS:
+        raise ValueError(f"{name} takes no restarts; pgd and apgd do")
+    if plan.targeted and attack is autoattack:
+        raise ValueError("autoattack takes no targets; the ladder and the other attacks do")
+
+
+def single_rung(name: str, plan: Plan, model: nn.Module, diagnosis: Diagnosis, routes: list[Route]) -> Rung:
     attack, random = NAMED[name], diagnosis.random
     if attack is autoattack:
         if not diagnosis.is_differentiable:
@@ -83,9 +104,11 @@ def single_rung(name: str, model: nn.Module, diagnosis: Diagnosis, routes: list[
         raise NoGradient(f"{name} needs gradients, and this model has none. {USE_LADDER}, or choose square or spsa.")
 
     def search(problem: Problem, rows: Tensor, state: State) -> Best:
-        options: dict[str, Any] = {"eps": problem.eps}
-        if problem.norm.name != "linf":
-            options["norm"] = problem.norm.name
+        options: dict[str, Any] = {"eps": problem.eps, "norm": plan.norm, **plan.effort}
+        if plan.steps and attack in (square, spsa):
+            options["queries"] = options.pop("steps")
+        if plan.targeted:
+            options["targeted"] = True
         if attack is not carlini_wagner:
             options["seed"] = problem.generator.initial_seed() % 2**31
         if name == "eot" or (random and attack not in WITHOUT_EOT):

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ...models.checkpoints import write_whole
+from ..norms import Norm
 from .result import Stage
 
 FORMAT = 1
@@ -42,10 +43,10 @@ class State:
             self.stages.append(Stage(attack, len(rows), 0, int((self.clean & ~self.broken).sum()), 0.0))
         return True
 
-    def resumed(self, path: Path, fingerprint: str, eps: float, compare_margins: bool) -> "State":
+    def resumed(self, path: Path, fingerprint: str, eps: float, norm: Norm, compare_margins: bool) -> "State":
         """The saved state in place of this fresh one."""
         saved = State.load(path, fingerprint)
-        if (saved.points - self.points).abs().max() > eps + 1e-6:  # release 0.2 let a model work in place on them
+        if norm.distance(saved.points.double(), self.points).max() > eps + 1e-6:  # release 0.2 let a model alter them
             return self
         # A fingerprint holds the weights, and not what the model's code does with them.
         change = (saved.clean_margins - self.clean_margins).abs().mean() / self.clean_margins.abs().mean()

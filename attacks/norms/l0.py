@@ -31,6 +31,9 @@ class PixelCount(Norm):
         chosen = self.highest(torch.empty_like(images[:, :1]).uniform_(generator=generator), radius)
         return torch.where(chosen, torch.empty_like(images).uniform_(generator=generator), images)
 
+    def per_value(self, radius: float, shape: torch.Size) -> float:
+        return min(1, math.sqrt(radius / shape[2:].numel()) / 2)
+
     def check(self, eps: float) -> None:
         if not (eps >= 0 and float(eps).is_integer()):
             raise ValueError(f"in L0, eps counts the pixels that may change, so it must be a whole number, not {eps}")

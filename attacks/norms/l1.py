@@ -1,11 +1,11 @@
 """L1: the sum of the changes of all values."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from .base import TINY, Radius, SummedNorm, bracket, for_each, room_towards, total
-
-HALVINGS = 16
 
 
 class Manhattan(SummedNorm):
@@ -26,13 +26,16 @@ class Manhattan(SummedNorm):
         """Projected noise, which is sparse, as good changes in this norm are."""
         return self.project(torch.empty_like(images).normal_(generator=generator).add_(images), images, radius)
 
+    def per_value(self, radius: float, shape: torch.Size) -> float:
+        return min(1, math.sqrt(radius / 4 / shape[1:].numel()))  # were it spent a quarter at a time
+
     def shrink(self, lengths: Tensor, room: Tensor, radius: Tensor) -> Tensor:
         """The same amount comes off every value (Croce and Hein 2021). Bisection finds it sooner than a sort does."""
 
         def less(amount: Tensor) -> Tensor:
             return (lengths - amount).clamp_(min=0).clamp_(max=room)
 
-        low, high = bracket(lambda amount: total(less(amount)) <= radius, lengths.amax((1, 2, 3), True), HALVINGS)
+        low, high = bracket(lambda amount: total(less(amount)) <= radius, lengths.amax((1, 2, 3), True))
         inside = less(high)
         extra = less(low) - inside
         return inside.addcmul_(extra, ((radius - total(inside)) / total(extra).clamp_(min=TINY)).clamp_(0, 1))

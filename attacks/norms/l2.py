@@ -1,5 +1,7 @@
 """L2: the Euclidean length of the change."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -21,6 +23,9 @@ class Euclidean(SummedNorm):
     def random_start(self, images: Tensor, radius: Radius, generator: torch.Generator | None) -> Tensor:
         """On the sphere, where nearly all of a ball in many dimensions is."""
         return self.step(images, torch.empty_like(images).normal_(generator=generator), radius)
+
+    def per_value(self, radius: float, shape: torch.Size) -> float:
+        return min(1, radius / math.sqrt(shape[1:].numel()))
 
     def shrink(self, lengths: Tensor, room: Tensor, radius: Tensor) -> Tensor:
         """One factor for all values, so that what [0, 1] cuts off some of them goes to the others.

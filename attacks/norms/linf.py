@@ -25,6 +25,9 @@ class Linf(Norm):
             return images + for_each(radius, images) * torch.empty_like(images).uniform_(-1, 1, generator=generator)
         return torch.empty_like(images).uniform_(-radius, radius, generator=generator).add_(images)
 
+    def per_value(self, radius: float, shape: torch.Size) -> float:
+        return radius
+
     def check(self, eps: float) -> None:
         if not 0 <= eps <= 1:
             raise ValueError(f"eps must be in [0, 1], not {eps}; for 8 grey levels pass 8 / 255")

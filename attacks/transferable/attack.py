@@ -10,10 +10,11 @@ from torch.nn import functional as F
 
 from ...models import Classifier
 from .. import losses
-from ..checks import check_counts
+from ..checks import check_counts, check_norm
 from ..gradients import mean_probe
 from ..loop import Probe, ascend, per_image
 from ..moves import cosine, momentum_steps
+from ..norms import L1, L2
 from ..problem import Problem, solve
 from ..victim import Model, Victim
 from .pace import Pace
@@ -24,6 +25,7 @@ DEFAULT_STEPS = 100
 FIRST_STEP, LAST_STEP = 0.25, 0.06  # of eps
 DECAY = 0.8
 SMALL_SIDE = 64
+DUAL = {"linf": L1, "l2": L2}  # a gradient's size in this norm is what a step of size 1 gains
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ def transfer(
     labels: Tensor,
     *,
     eps: float,
+    norm: str = "linf",
     seconds: float | None = None,
     steps: int | None = None,
     targeted: bool = False,
@@ -57,6 +60,7 @@ def transfer(
 
     It uses `seconds` for the whole call. For a result that repeats exactly, give `steps` instead.
     """
+    check_norm("transfer", norm)
     if seconds is not None and (steps is not None or not 0 <= seconds < math.inf):
         raise ValueError("give either steps, or seconds as a finite number from 0")
     count = DEFAULT_STEPS if steps is None else steps
@@ -77,7 +81,7 @@ def transfer(
                 return problem.images
             return problem.images.index_copy(0, rows, _climb(problem.only(rows), tuning, pace.steps(len(rows))))
 
-    return solve(search, surrogates, images, labels, eps=eps, targeted=targeted, seed=seed, passes=count)
+    return solve(search, surrogates, images, labels, eps=eps, norm=norm, targeted=targeted, seed=seed, passes=count)
 
 
 def _climb(problem: Problem, tuning: Tuning, schedule: Iterable[tuple[float, float]]) -> Tensor:
@@ -109,7 +113,7 @@ def _member_probe(member: Victim, problem: Problem, tuning: Tuning, with_views: 
     def probe(points: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         with SoftGates(tuning.sharpness):
             logits, loss, gradient = plain(points, rows)
-        length = gradient.abs().sum((1, 2, 3)).clamp_(min=1e-30)
+        length = DUAL[problem.norm.name].size(gradient).clamp_(min=1e-30)
         say = 1 / length
         if tuning.reach and problem.eps:
             distance = loss / (problem.eps * length)  # to this surrogate's boundary, in budgets, were it flat

@@ -70,7 +70,7 @@ def test_all_wrong_from_the_start():
     assert result.adversarial.equal(images)
 
 
-@pytest.mark.parametrize("name", ATTACKS)
+@pytest.mark.parametrize("name", [name for name in ATTACKS if name != "sparse-pgd"])
 def test_each_named_attack(name):
     net, images, labels = linear(count=12)
     state = torch.get_rng_state()

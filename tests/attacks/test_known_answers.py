@@ -10,7 +10,8 @@ from torch.nn import functional as F
 from advarena import attacks, models
 from advarena.attacks import losses
 from advarena.attacks.auto_pgd import check_windows
-from advarena.attacks.square_search import square_side
+from advarena.attacks.proposals import square_side
+from advarena.attacks.square_search import area_at
 from tests.nets import Wrapped, distances, fashion, linear
 
 
@@ -96,7 +97,7 @@ def test_the_2017_attacks_follow_their_published_settings():
 
 def test_published_schedules():
     assert list(check_windows(100)) == [22, 41, 57, 70, 80, 87, 93, 99]
-    assert [square_side(query, 32, 32) for query in (0, 10, 11, 51, 4999)] == [29, 29, 20, 14, 3]
+    assert [square_side(area_at(query), 32, 32) for query in (0, 10, 11, 51, 4999)] == [29, 29, 20, 14, 3]
 
 
 def test_losses_on_a_worked_example():

@@ -7,19 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize
 
-from advarena import attacks
 from advarena.attacks.loop import Ball
 from advarena.attacks.norms import L0, L1, L2, NORMS
-from tests.nets import linear
+from advarena.submissions import kit
+from tests.nets import linear, measured
 
 RADII = {"linf": 0.1, "l2": 0.4, "l1": 1.5, "l0": 3}
-
-
-def measured(norm, points, images):
-    change = points.double() - images.double()
-    if norm == "l0":
-        return (change != 0).any(1).flatten(1).sum(1)
-    return change.flatten(1).norm({"linf": torch.inf, "l2": 2, "l1": 1}[norm], dim=1)
 
 
 def noisy(seed, scale=1.0, shape=(4, 3, 4, 4)):
@@ -94,9 +87,23 @@ def test_starts_and_steps_have_each_images_size(name):
     assert Ball.around(images, radii, norm).only(torch.tensor([0])).project(start[2:]).equal(images[:1])
 
 
-@pytest.mark.parametrize("name", NORMS)
-def test_pgd_keeps_to_its_norm(name):
-    net, images, labels = linear(2)
-    adversarial = attacks.pgd(net, images, labels, eps=RADII[name], norm=name)
-    assert (measured(name, adversarial, images) <= RADII[name]).all()
-    assert (net(adversarial).argmax(1) != labels).float().mean() > 0.5
+@settings(max_examples=25)
+@given(st.integers(0, 999), st.sampled_from([0.002, 0.05, 1]), st.sampled_from([0.003, 0.05, 1]))
+def test_8_bit_rounding_keeps_the_budget(seed, scale, share):
+    images, points = noisy(seed, scale)
+    images = (images * 255).round() / 255
+    for norm in (L2, L1, L0):
+        radius = share * RADII[norm.name]
+        inside = norm.project(points, images, radius)
+        safe = norm.roundable(inside, images, radius)
+        saved = torch.tensor(kit.to_8_bit(safe.numpy(), images.numpy(), 255)) / 255
+        assert all((measured(norm.name, result, images) <= radius).all() for result in (safe, saved))
+        assert (safe - inside).abs().max() < 0.55 / 255 and norm.roundable(safe, images, radius).equal(safe)
+
+
+def test_allowing_for_rounding_costs_next_to_nothing():
+    images, points = noisy(0, shape=(2, 3, 32, 32))
+    images = (images * 255).round() / 255
+    for norm, radius in ((L2, 0.5), (L1, 12)):
+        safe = norm.roundable(norm.project(points, images, radius), images, radius)
+        assert (measured(norm.name, safe, images) > 0.998 * radius).all()

@@ -7,11 +7,13 @@ import torch
 
 from advarena import attacks, defenses, models
 from advarena.attacks import losses
-from advarena.attacks.auto_pgd import AutoSteps
+from advarena.attacks.annealing import steps_for
+from advarena.attacks.auto_pgd import AutoSparseSteps, AutoSteps
 from advarena.attacks.best import Best
 from advarena.attacks.fast_path.replay import padded_size
 from advarena.attacks.loop import LOOK_EVERY, Ball, ascend
 from advarena.attacks.moves import momentum_steps, sign_steps
+from advarena.attacks.norms import NORMS
 from advarena.attacks.problem import Problem
 from advarena.attacks.victim import Victim
 from advarena.models import hardware
@@ -34,6 +36,17 @@ def test_no_step_before_a_look_reads_a_value(move, loss):
     problem = Problem(victim, images, labels, 0.1, Ball.around(images, 0.1), False, None)
     with pytest.raises(RuntimeError, match="meta"):
         ascend(problem.probe(losses.named(loss)), MOVES[move](images), images, problem.ball, 99, Best(problem))
+    assert model.batches == [len(images)] * LOOK_EVERY
+
+
+@pytest.mark.parametrize("norm", ["l2", "l1", "l0", "l1-apgd"])
+def test_nor_does_one_in_another_norm(norm):
+    net, images, labels = (part.to("meta") for part in linear())
+    model, ball = Wrapped(net), Ball.around(images, 2, NORMS[norm[:2]])
+    problem = Problem(Victim(model, images, 0, passes=10, fast=False), images, labels, 2, ball, False, None)
+    move = AutoSparseSteps(images, 2, 10) if "apgd" in norm else steps_for(problem, lambda step: 0.1, 0.5)
+    with pytest.raises(RuntimeError, match="meta"):
+        ascend(problem.probe(losses.margin), move, problem.random_start(), ball, 99, Best(problem))
     assert model.batches == [len(images)] * LOOK_EVERY
 
 

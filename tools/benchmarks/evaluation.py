@@ -6,6 +6,7 @@ from functools import partial
 from torch import Tensor, nn
 
 from ... import attacks
+from ...attacks.checks import check_norm
 from .common import Row, matches, timed
 
 
@@ -21,8 +22,9 @@ class Scaled(nn.Module):
         return logits * self.factor
 
 
-def compare(model: nn.Module, images: Tensor, labels: Tensor, eps: float) -> Iterator[Row]:
+def compare(model: nn.Module, images: Tensor, labels: Tensor, eps: float, norm: str = "linf") -> Iterator[Row]:
+    check_norm("autoattack", norm)
     for attack in ("ladder", "autoattack"):
-        result, seconds = timed(partial(attacks.evaluate, model, images, labels, eps=eps, attack=attack))
+        result, seconds = timed(partial(attacks.evaluate, model, images, labels, eps=eps, norm=norm, attack=attack))
         robust = matches(model, result.adversarial, labels)  # counted afresh, not taken on trust
         yield {"attack": attack, "images": len(images), "left robust": robust, "seconds": round(seconds, 1)}

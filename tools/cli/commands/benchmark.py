@@ -8,7 +8,7 @@ import typer
 from ....harness.common.errors import ArenaError
 from ..given_models import ModelOptions
 from ..option_groups import with_options
-from ..options import AsJson, Eps, Images, ModelName
+from ..options import AsJson, Eps, EpsInNorm, Images, ModelName, NormName, eps_in
 
 benchmark = typer.Typer(help="Race our attacks against their peers.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -33,7 +33,8 @@ def gradients(dataset: Photos, as_json: AsJson = False) -> None:
 def evaluate(
     name: ModelName,
     dataset: str,
-    eps: Eps = 8 / 255,
+    eps: EpsInNorm = None,
+    norm: NormName = "linf",
     images: Images = 500,
     scale: Annotated[float, typer.Option(help="Multiply the logits by this.")] = 1,
     as_json: AsJson = False,
@@ -51,7 +52,8 @@ def evaluate(
     given = ModelOptions.take(options).load_for(name, data, source)
     with explained():
         model = given if scale == 1 else Scaled(given, scale).eval()
-        _show("Evaluation", compare(model, as_images(data.pixels), torch.tensor(data.labels), eps), as_json)
+        rows = compare(model, as_images(data.pixels), torch.tensor(data.labels), eps_in(norm, eps), norm)
+        _show("Evaluation", rows, as_json)
 
 
 @benchmark.command()

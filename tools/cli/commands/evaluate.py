@@ -9,16 +9,33 @@ import typer
 from ....harness.common.errors import ArenaError
 from ..given_models import ModelOptions, assumed
 from ..option_groups import with_options
-from ..options import AsJson, Eps, FirstLabel, Images, ImageSize, ModelName, TestImages, own_dataset
+from ..options import (
+    AsJson,
+    EpsInNorm,
+    FirstLabel,
+    Images,
+    ImageSize,
+    ModelName,
+    NormName,
+    TestImages,
+    eps_in,
+    own_dataset,
+)
 
 
 @with_options(ModelOptions)
 def evaluate(
     name: ModelName,
     dataset: TestImages = None,
-    eps: Eps = 8 / 255,
+    eps: EpsInNorm = None,
+    norm: NormName = "linf",
     images: Images = None,
     attack: Annotated[str, typer.Option(help="One attack, such as pgd-20, apgd, square or autoattack.")] = "ladder",
+    steps: Annotated[int | None, typer.Option(min=1, help="Of that attack, or of runs added to the ladder.")] = None,
+    restarts: Annotated[int | None, typer.Option(min=1, help="Random starts, likewise.")] = None,
+    targets: Annotated[
+        str | None, typer.Option(metavar="random|dataset|LABEL", help="Only reaching this wrong class is a success.")
+    ] = None,
     surrogate: Annotated[
         list[str] | None, typer.Option(metavar="MODEL", help="A similar model to borrow gradients from. Repeatable.")
     ] = None,
@@ -33,7 +50,7 @@ def evaluate(
     """Measure a model's robust accuracy."""
     from ....harness.arena.settings import Settings
 
-    dataset = dataset or own_dataset(name)
+    dataset, eps = dataset or own_dataset(name), eps_in(norm, eps)
     if save and save.exists():
         raise ArenaError(f"{save} exists; choose another name for --save")
     for path in filter(None, (save, resume)):
@@ -43,6 +60,7 @@ def evaluate(
 
     from .... import attacks
     from ...datasets.arrays import as_images, load_arrays, save_arrays
+    from ...datasets.targets import with_targets
     from ...suiting.check import Pairing
     from ..explaining import explained
     from ..terminal import notice, percent, print_json, print_table, progress
@@ -58,13 +76,19 @@ def evaluate(
     )
     for other, net in surrogates.items():
         Pairing(net, as_the_model, other, name).align_classes(stated.allow_mismatch, notice)
+    if targets is not None:
+        data = with_targets(data, targets, seed)
     with explained(), progress("images") as update:
         result = attacks.evaluate(
             model,
             as_images(data.pixels),
             torch.tensor(data.labels),
             eps=eps,
+            norm=norm,
             attack=attack,
+            steps=steps,
+            restarts=restarts,
+            targets=None if targets is None else torch.tensor(data.targets),
             surrogate=list(surrogates.values()) or None,
             seed=seed,
             resume=resume,
@@ -81,10 +105,11 @@ def evaluate(
     if as_json:
         print_json({"model": name, "dataset": dataset, **assumed(model), **summary})
         return
-    steps = [{"attack": "clean", **summary["clean"]}, *summary["attacks"], {"attack": "robust", **summary["robust"]}]
+    stages = [{"attack": "clean", **summary["clean"]}, *summary["attacks"], {"attack": "robust", **summary["robust"]}]
     header = ("after", "attacked", "broken", "correct", "accuracy", "low", "high")
     rows = (
         [step["attack"], *map(step.get, header[1:4]), *(percent(step[column]) for column in header[4:])]
-        for step in steps
+        for step in stages
     )
-    print_table(f"{summary['images']:,} images, eps {eps:.4g}, with 95% intervals", header, rows, header[1:])
+    threat = f"eps {eps:.4g}" + (f" in {norm}" if norm != "linf" else "") + (", targeted" if result.targeted else "")
+    print_table(f"{summary['images']:,} images, {threat}, with 95% intervals", header, rows, header[1:])
