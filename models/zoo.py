@@ -79,7 +79,7 @@ def load(
         source, weights, architecture = architecture, source, None
     if weights is not None and not (weights := Path(weights).expanduser()).is_file():
         raise ValueError(f"there is no file of weights at {weights}")
-    is_ours = isinstance(source, str) and not is_own(source)
+    is_ours = isinstance(source, str) and (source in names() or not is_own(source))
     if architecture and (weights or not is_ours):
         raise ValueError(f"the model names its network already, so leave out --architecture {architecture}")
     if is_ours and weights:

@@ -35,6 +35,14 @@ def small(n_classes=10):
     return Net(n_classes, 2)
 
 
+def passing_on(**options):
+    return Net(width=3, **options)
+
+
+def taking_none(**options):
+    return Net(2, **options)
+
+
 def deep(depth):
     return depth
 

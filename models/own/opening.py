@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,20 @@ import torch
 from torch import nn
 
 from .. import checkpoints
+from ..architectures import ARCHITECTURES, WIDE
 from ..classifier import Guess, Spec
 from ..published import guessing, layouts, normalisations
 from ..stated import Stated
 from . import programs, source_files
 from .fitting import Fit, some_of
-from .making import CLASSES, Maker
+from .making import Maker
 from .names import PREFIX, file_and_maker, is_in_file
 from .wrapper import OwnClassifier, wrapped
 
 
 def is_own(name: str) -> bool:
-    return is_in_file(name) or programs.is_program(name)
+    """A file that happens to be called as one of our networks is not what the user named."""
+    return is_in_file(name) or (name not in ARCHITECTURES and not WIDE.fullmatch(name) and programs.is_program(name))
 
 
 def untrained(
@@ -40,26 +43,18 @@ def open_own(
     content, header = checkpoints.contents(weights) if weights else (None, {})
     states = checkpoints.states_in(weights, content, layouts.has_tensors) if weights else {}
     spec = Spec(**header["spec"]) if "spec" in header else Spec("", 0, 0, ())
-    said, files = [], {}
-    with ExitStack() as stack:
+    fit, said, files = partial(Fit, states=states, weights_key=stated.weights_key), [], {}
+    with ExitStack() as stack:  # a file may import more when its network is first called
         if isinstance(source, nn.Module):
             network, label = source, type(source).__name__
         elif is_in_file(source):
             path, written = file_and_maker(source)
-            if not written and path.is_file():
-                raise ValueError(f"name the class or function, as {path}:NAME. It has: {_makers(path)}")
-            module = stack.enter_context(source_files.imported(path))  # it may import more when it is first called
-            if written.replace("(", ".").partition(".")[0] not in vars(module):
-                raise ValueError(f"{path} has no {written}. It has: {_makers(path)}")
-            maker, label = Maker(module, written), f"{path.name}:{written}"
-            settled = maker.settled(
-                classes or spec.classes or 10,
-                spec.channels or (shape or [3])[0],
-                over_defaults=bool(classes or spec.classes),
-            )
-            network = maker(settled)
-            if states and (better := _resettled(settled, Fit(network, states, stated.weights_key))) != settled:
-                network = maker(better)
+            maker = Maker(stack.enter_context(source_files.imported(path, written)), written)
+            label, channels = f"{path.name}:{written}", shape[0] if shape else 3
+            if weights:
+                network = maker.for_weights(fit)
+            else:
+                network = maker.for_data(classes, channels) if classes else maker.as_written(channels)
             said += [] if weights else ["No --weights were given, so it has those that its own code gives it."]
         else:
             (network, fixed, about), label = programs.opened(Path(source)), Path(source).name
@@ -68,7 +63,7 @@ def open_own(
 
         if states:
             try:
-                spec, more = _loaded(Fit(network, states, stated.weights_key), content, spec, stated)
+                spec, more = _loaded(fit(network), content, spec, stated)
             except ValueError as error:
                 raise ValueError(f"{weights}: {error}") from error
             said += more
@@ -91,19 +86,6 @@ def open_own(
     return stated.applied_to(model)
 
 
-def _makers(path: Path) -> str:
-    return ", ".join(source_files.makers_in(path)) or "none of its own"
-
-
-def _resettled(settled: dict[str, int], fit: Fit) -> dict[str, int]:
-    """The weights show how many classes or channels there really were."""
-    rows, columns = (
-        {old[axis]: new[axis] for old, new in fit.other_shapes().values() if len(old) == len(new) > 1}
-        for axis in (0, 1)
-    )
-    return {name: (rows if CLASSES.fullmatch(name) else columns).get(value, value) for name, value in settled.items()}
-
-
 def _loaded(fit: Fit, content: Any, spec: Spec, stated: Stated) -> tuple[Spec, list[str]]:
     """Also returns what the user should know."""
     absent, said = fit.load(), [fit.choice] if fit.choice else []
@@ -116,7 +98,5 @@ def _loaded(fit: Fit, content: Any, spec: Spec, stated: Stated) -> tuple[Spec, l
     has_its_own = normalisations.stored_in({name: slot for name, (_, slot) in fit.slots.items()}, 3)[0]
     if not stored or has_its_own or stated.mean is not None:
         return spec, said
-    return replace(spec, mean=stored.mean, std=stored.std), [
-        *said,
-        f"It stores its normalisation ({stored.options()}).",
-    ]
+    said += [f"It stores its normalisation ({stored.options()})."]
+    return replace(spec, mean=stored.mean, std=stored.std), said

@@ -17,10 +17,12 @@ _imported: set[str] = set()  # for earlier files
 
 
 @contextmanager
-def imported(path: Path) -> Iterator[ModuleType]:
+def imported(path: Path, maker: str) -> Iterator[ModuleType]:
     """Its folders are searched for a while only, or a file in them could later stand in for a library."""
     if not path.is_file():
         raise ValueError(f"there is no file {path}")
+    if not maker:
+        raise ValueError(f"name the class or function, as {path}:NAME. It has: {_makers_in(path)}")
     path = path.resolve()
     roots, known = _roots(path), set(sys.modules)
     # Two projects may each have a utils.py.
@@ -37,6 +39,8 @@ def imported(path: Path) -> Iterator[ModuleType]:
                 module = importlib.import_module(_module_name(path))
             if Path(module.__file__ or "").resolve() != path:
                 raise ValueError(f"{path} can't be imported, since {module.__name__} already is {module.__file__}")
+            if maker.replace("(", ".").partition(".")[0] not in vars(module):
+                raise ValueError(f"{path.name} has no {maker}. It has: {_makers_in(path)}")
             yield module
     finally:
         sys.path[:], sys.argv, sys.dont_write_bytecode = before
@@ -51,15 +55,6 @@ def files_behind(path: Path) -> dict[str, str]:
     found = dict([(path, _package_root(path)), *filter(None, (_own_file(n, roots) for n in sorted(sys.modules)))])
     top = min([_package_root(path), *found.values()], key=lambda root: len(root.parts))
     return {str(file.relative_to(top)): str(file) for file in found if file.is_file()}
-
-
-def makers_in(path: Path) -> list[str]:
-    """The file's classes and functions, found without running it."""
-    try:
-        body = ast.parse(path.read_bytes()).body
-    except (OSError, SyntaxError, ValueError):
-        return []
-    return [node.name for node in body if isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name[0] != "_"]
 
 
 @contextmanager
@@ -84,6 +79,14 @@ def described(error: BaseException) -> str:
         and frame.f_code.co_filename.endswith(".py")
     ]
     return f"{type(error).__name__}: {str(error).strip().rpartition(chr(10))[2]}{''.join(theirs[-1:])}"
+
+
+def _makers_in(path: Path) -> str:
+    """The file's classes and functions, found without running it."""
+    with running(f"reading {path.name}"):
+        body = ast.parse(path.read_bytes()).body
+    names = (node.name for node in body if isinstance(node, ast.ClassDef | ast.FunctionDef))
+    return ", ".join(name for name in names if not name.startswith("_")) or "none of its own"
 
 
 def _package_root(path: Path) -> Path:

@@ -47,6 +47,11 @@ class OwnClassifier(Classifier):
             options.pop("memory_format", None)
         return super().to(*arguments, **options)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        for parameter in (one for one in self.parameters() if not one.is_leaf):  # as TorchScript copies them
+            parameter.detach_().requires_grad_()
+
     def with_spec(self, spec: Spec) -> Self:
         other = super().with_spec(spec)
         other.takes_channels_last, other.order, other.files = self.takes_channels_last, self.order, self.files

@@ -1,5 +1,6 @@
 """Networks in people's own files, against the same classes used directly."""
 
+import copy
 import sys
 import warnings
 from collections import OrderedDict
@@ -46,6 +47,8 @@ def folder(tmp_path, monkeypatch):
         ("Net(2, WIDE)", {"width": 8}),
         ("small", {"width": 2, "classes": 3}),
         ("Wrapping", {}),
+        ("passing_on", {"width": 3, "classes": 5}),
+        ("taking_none", {}),
     ],
 )
 def test_a_class_or_function_gets_its_arguments_and_weights(maker, made, capsys):
@@ -178,6 +181,7 @@ def test_a_program_opens_and_says_that_it_is_code(kind):
     ours, theirs = model(images), net((images - 0.5) / 0.25)
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(*(torch.autograd.grad(logits.sum(), images) for logits in (ours, theirs)))
+    assert all(parameter.is_leaf for parameter in copy.deepcopy(model).parameters())  # or it could not be trained
     models.save(model, "saved")
     assert models.load(kind, weights="saved")(IMAGES).equal(ours)
     with pytest.raises(ValueError, match="given as weights is never run"):
@@ -194,6 +198,9 @@ def test_a_program_that_passes_for_weights_is_not_run_if_it_shows_more_than_comp
     script(WritesMarker()).save("script.pt")
     with pytest.raises(ValueError, match="reads or writes files"):
         models.load("script.pt")
+    (folder / "fashion").mkdir()
+    (folder / "script.pt").rename(folder / "fashion/madry")
+    assert models.load("fashion/madry").spec.architecture == "convnet-16"
     assert not (folder / "marker").exists()
     torch.export.save(torch.export.export(nn.Flatten(), (IMAGES,)), "exported.pt")
     with pytest.raises(ValueError, match=r"any Python code.*rename"):
