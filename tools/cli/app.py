@@ -29,6 +29,7 @@ COMMANDS = (
     "train",
     "pseudo_label",
     "evaluate",
+    "compare",
     "certify",
     "post_train",
     "rename_variables",

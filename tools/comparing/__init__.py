@@ -1,0 +1,1 @@
+"""Several models under several attacks and budgets, as tables and curves."""
