@@ -87,6 +87,7 @@ def test_an_interruption_loses_only_the_running_job(arena, interruption):
     arena.attack("b", "red + 1", then=f"os.system('sleep 3; : {marker}')")
     with subprocess.Popen([ADVARENA, "run", arena.root, "--jobs", "1"], stderr=subprocess.DEVNULL) as process:
         wait_until(lambda: processes_with(marker))
+        os.kill(processes_with(marker)[0], signal.SIGSTOP)  # however slow the next command is, this job goes on
         assert "another run" in advarena("run", arena.root, code=1).stderr
         process.send_signal(interruption)
     assert process.returncode != 0
