@@ -9,8 +9,8 @@ from ..loop import per_image
 class Record:
     """Keeps the points with the lowest score. An image has its starting point and a score of infinity until then."""
 
-    def __init__(self, points: Tensor) -> None:
-        self.points, self.scores = points, points.new_full((len(points),), torch.inf)
+    def __init__(self, points: Tensor, scores: Tensor | None = None) -> None:
+        self.points, self.scores = points, points.new_full((len(points),), torch.inf) if scores is None else scores
 
     def offer(self, points: Tensor, scores: Tensor) -> None:
         is_lower = scores < self.scores
