@@ -58,6 +58,33 @@ def evaluate(
 
 @benchmark.command()
 @with_options(ModelOptions)
+def smallest(
+    name: ModelName,
+    dataset: str,
+    norm: NormName = "linf",
+    images: Images = 40,
+    passes: Annotated[int, typer.Option(help="The most for an image, forward and backward together.")] = 2000,
+    peer: Annotated[list[str], typer.Option(help="Only this library.")] = ["foolbox", "adv-lib"],  # noqa: B006
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """`smallest`, against the DDN, FMN, PDPGD and sigma-zero of foolbox and adv-lib."""
+    import torch
+
+    from ....harness.arena.settings import Settings
+    from ...benchmarks.smallest import compare
+    from ...datasets.arrays import as_images, load_arrays
+    from ..explaining import explained
+
+    data = load_arrays(source := Settings(dataset=dataset, images=images))
+    net = ModelOptions.take(options).load_for(name, data, source)
+    with explained():
+        rows = compare(net, as_images(data.pixels), torch.tensor(data.labels), norm, passes, peer)
+        _show(f"Least change in {norm}" + (", counted in channel values" if norm == "l0" else ""), rows, as_json)
+
+
+@benchmark.command()
+@with_options(ModelOptions)
 def gallery(
     name: ModelName,
     dataset: str,
