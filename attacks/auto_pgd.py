@@ -39,9 +39,8 @@ def apgd(
         best, probe, start = Best(problem), problem.probe(objective, eot=eot), problem.random_start()
         if norm == "l1":
             return best.finish(_narrowing_l1(problem, probe, start, steps, best)).points
-        return best.finish(
-            ascend(probe, AutoSteps(problem.images, eps, steps), start, problem.ball, steps, best)
-        ).points
+        move = AutoSteps(problem.images, eps, steps)
+        return best.finish(ascend(probe, move, start, problem.ball, steps, best)).points
 
     searches = with_restarts(search, restarts)
     return solve(

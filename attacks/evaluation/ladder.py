@@ -102,7 +102,9 @@ def _exact_searches(state: State, diagnosis: Diagnosis, plan: Plan) -> Iterator[
         yield Rung(DEEP, partial(_squares, queries=1000, pace=5), scores, 1 / 4)
         if any(stage.broken > FRUITFUL * stage.attacked for stage in state.stages if stage.attack in (WIDE, DEEP)):
             yield _full_search(diagnosis)
-    if is_rough(state) or plan.norm in ("linf", "l0"):  # in L2 and L1 it lags too far behind sound gradients
+    # In L2 and L1, Square lags so far behind sound gradients that it has to earn a long run.
+    has_earned_it = is_rough(state) or any(stage.broken for stage in state.stages if stage.attack == TRIAL)
+    if has_earned_it or plan.norm in ("linf", "l0"):
         share = 1 / 12 if is_rough(state) else 1 / 32
         yield Rung("Square, 2,500 queries", partial(_squares, queries=2500, pace=2), scores, share)
 

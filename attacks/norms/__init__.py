@@ -1,4 +1,4 @@
-"""The ways to measure a change to an image. A new one is a file here and a line in NORMS."""
+"""The ways to measure a change to an image. Each has a file here, and the one loop works in all of them."""
 
 from .base import Norm, Radius
 from .l0 import L0
