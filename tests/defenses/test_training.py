@@ -15,7 +15,7 @@ from advarena import attacks, defenses, models
 from advarena.defenses import Recipe
 from advarena.defenses.training import loop
 from advarena.defenses.training.validation import Epoch, accuracies, has_collapsed, is_best
-from tests.nets import bright_halves, linear
+from tests.nets import bright_halves, fashion, linear
 
 
 def same_weights(first, second):
@@ -95,6 +95,15 @@ def test_held_out_images_are_attacked_in_the_recipes_norm():
     exact = (margins / (weight[1] - weight[0]).norm() > 0.1).float().mean().item()
     robust = accuracies(net, pixels, labels, Recipe("madry", norm="l2", eps=0.1))[1]
     assert 0.2 < exact < 0.8 and robust == pytest.approx(exact, abs=0.02)
+
+
+def test_the_shipped_l2_model_holds_where_a_plain_one_falls():
+    images, labels = fashion(40)
+    plain, trained = (
+        attacks.evaluate(models.load(name), images, labels, eps=0.5, norm="l2", attack="pgd").robust_accuracy
+        for name in ("fashion/standard-small", "fashion/l2")
+    )
+    assert plain < 0.55 and trained > 0.75
 
 
 def scripted(monkeypatch, *robust):
