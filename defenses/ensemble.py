@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from .. import models
 from ..attacks.checks import check_images
 from ..attacks.moves import random_signs
+from ..models.classifier import input_size
 from ..models.hardware import best_device
 from .voting import detector_vote
 
@@ -50,7 +51,7 @@ def ensemble_vote(
         outputs = []
         for batch in images.split(IMAGES_AT_ONCE):
             if bicubic and isinstance(model, models.Classifier):
-                batch = F.interpolate(batch, tuple(model.spec.size), mode="bicubic")
+                batch = F.interpolate(batch, input_size(model, batch), mode="bicubic")
             elif noise:
                 batch = batch + noise * random_signs(batch.shape, generator)
             outputs.append(models.logits(model, batch.clamp(0, 1)).float().softmax(1))

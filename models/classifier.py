@@ -65,3 +65,8 @@ class Classifier(nn.Module):
     def with_spec(self, spec: Spec) -> Self:
         """The same network behind another resizing or normalisation."""
         return type(self)(self.network, spec, self.class_names, self.guess)
+
+
+def input_size(model: nn.Module, images: Tensor) -> tuple[int, ...]:
+    """The height and width that the network sees. Other modules, and own networks that state none, take the images'."""
+    return tuple((isinstance(model, Classifier) and model.spec.size) or images.shape[2:])

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...models import Classifier
+from ...models.classifier import input_size
 from .. import losses
 from ..checks import check_counts, check_norm
 from ..gradients import mean_probe
@@ -102,7 +102,7 @@ def _surrogates_probe(problem: Problem, tuning: Tuning, with_views: bool) -> Pro
 
 def _member_probe(member: Victim, problem: Problem, tuning: Tuning, with_views: bool) -> Probe:
     """Each surrogate gets its own views, and a say that does not depend on the scale of its gradients."""
-    height, width = member.model.spec.size if isinstance(member.model, Classifier) else problem.images.shape[2:]
+    height, width = input_size(member.model, problem.images)
 
     def view(points: Tensor) -> Tensor:
         return random_view(points, (height, width), tuning.variety, problem.generator) if with_views else points

@@ -12,7 +12,7 @@ from torch import nn
 from torch.jit._script import script
 from torch.jit._trace import trace
 
-from advarena import models
+from advarena import attacks, defenses, models
 from tests.own_networks import project
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -205,3 +205,11 @@ def test_a_program_that_passes_for_weights_is_not_run_if_it_shows_more_than_comp
     torch.export.save(torch.export.export(nn.Flatten(), (IMAGES,)), "exported.pt")
     with pytest.raises(ValueError, match=r"any Python code.*rename"):
         models.load("exported.pt")
+
+
+def test_a_network_that_states_no_size_takes_the_images_own():
+    torch.save(twin().state_dict(), "w.pt")
+    net = models.load("nets/net.py:Net", weights="w.pt")
+    labels = models.predict(net, IMAGES)
+    assert not net.spec.size and defenses.ensemble_vote(IMAGES, [net], net, noise=0, without_noise=[0]).equal(labels)
+    assert 0 < (attacks.transfer(net, IMAGES, labels, eps=0.1, steps=2) - IMAGES).abs().max() <= 0.1
