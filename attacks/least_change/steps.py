@@ -7,7 +7,7 @@ from ..loop import per_image
 from ..norms import L0, L1, L2, LINF, Norm
 from ..norms.base import TINY, room_towards, total
 
-STRIDE = 2.0  # in L1 and L0, how far the steepest value goes at full pace, in typical changes
+L1_STRIDE, L0_STRIDE = 5.0, 2.0  # how far the steepest value goes at full pace, in typical changes
 L0_LEAST_PACE = 0.3  # shorter steps would never swap one pixel for another
 L0_NOISE, L0_MEMORY = 0.7, 0.7
 
@@ -36,15 +36,13 @@ class Steps:
 
 
 class L1Steps(Steps):
-    """The steepest step would move only a few values. So all move, the steepest by about a typical value's change."""
-
-    thinning = 0.15
+    """The steepest step would move only a few values. So all move, in long strides that skip poor optima."""
 
     def advance(self, change: Tensor, direction: Tensor, radius: Tensor, pace: float) -> Tensor:
         size = total(change.abs())
         typical = torch.where(size > 0, total(change.square()) / size, per_image(radius))
         can_move = room_towards(direction, self.images + change) > 1e-6
-        return self._grown(change, radius).addcmul_(_normalised(direction, can_move), STRIDE * pace * typical)
+        return self._grown(change, radius).addcmul_(_normalised(direction, can_move), L1_STRIDE * pace * typical)
 
 
 class L0Steps(Steps):
@@ -62,7 +60,7 @@ class L0Steps(Steps):
         direction = _normalised(direction, room_towards(direction, self.images))
         if self.wanted is not None:
             change = change.lerp(self.wanted, L0_MEMORY)
-        self.wanted = change.add(direction, alpha=STRIDE * max(pace, L0_LEAST_PACE))
+        self.wanted = change.add(direction, alpha=L0_STRIDE * max(pace, L0_LEAST_PACE))
         return self.wanted
 
 
