@@ -184,6 +184,26 @@ def methods(
 
 
 @benchmark.command()
+def pieces(
+    dataset: Annotated[str, typer.Argument(help="As for `train`.")],
+    architecture: str = "convnet-16",
+    seconds: Annotated[int, typer.Option(min=1, help="Of CPU time, for each recipe.")] = 45,
+    eps: Eps = 8 / 255,
+    images: Annotated[int, typer.Option(min=1, help="Training images to hold out and judge on.")] = 1000,
+    as_json: AsJson = False,
+) -> None:
+    """N-FGSM, AWP, IDBH and two-step TRADES, each trained for the same time."""
+    from ....harness.arena.settings import Settings
+    from ...benchmarks.methods import at_equal_time
+    from ...datasets.arrays import load_arrays
+    from ..explaining import explained
+
+    data = load_arrays(Settings(dataset=dataset), "train")
+    with explained():
+        _show("Held-out accuracy in %", at_equal_time(data, images, architecture, seconds, eps), as_json)
+
+
+@benchmark.command()
 def gpu(
     tests: Annotated[bool, typer.Option(help="Run the tests marked gpu first. They need a checkout.")] = True,
     as_json: AsJson = False,
