@@ -12,8 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from ...models import Classifier, Spec, build, load
+from ...models import Classifier, Spec, build
 from ...models.hardware import has_native_bf16, runs_ahead
+from ...models.own.wrapper import OwnClassifier
 from ...models.precision import true_fp32
 from .augment import augment
 from .convolutions import quick_convolutions
@@ -50,10 +51,7 @@ class Learner:
         if (size := batch_shape(data, recipe)[1]) < 2 * team.size:
             raise ValueError(f"a batch of {size} is too small for {team.size} processes")
         torch.manual_seed(recipe.seed)
-        if start is not None:
-            self.model = copy.deepcopy(start)
-        else:
-            self.model = load(recipe.init) if recipe.init else build(_spec(data, classes, recipe))
+        self.model = build(_spec(data, classes, recipe)) if start is None else copy.deepcopy(start)
         self.model.guess = None  # training makes it true
         if self.model.spec.classes != classes:
             raise ValueError(
@@ -62,7 +60,8 @@ class Learner:
         self.model.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.objective: nn.Module = Objective(self.model)
         if team.size > 1:
-            self.objective = DistributedDataParallel(self.objective)
+            is_own = isinstance(self.model, OwnClassifier)  # people's networks often have layers that they don't use
+            self.objective = DistributedDataParallel(self.objective, find_unused_parameters=is_own)
         self.optimisers = make_optimisers(self.model, recipe)
         self.result: Classifier = copy.deepcopy(self.model) if recipe.average else self.model
 

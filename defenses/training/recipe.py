@@ -23,7 +23,7 @@ LINF_EPS = 8 / 255
 @dataclass(frozen=True, config=STRICT)
 class Recipe:
     method: Annotated[MethodName, about("How a batch becomes a loss.")] = "standard"
-    architecture: Annotated[str, about("A network of the manual's Models page, or timm:NAME.")] = "convnet-16"
+    architecture: Annotated[str, about("A network of the Models page, timm:NAME or FILE.py:CLASS.")] = "convnet-16"
     init: Annotated[str | None, about("Go on from this model's network and weights instead.")] = None
     normalise: Annotated[Literal["centre", "data", "none"], about("Of pixels, inside the network.")] = "centre"
     epochs: Annotated[int, about("Epochs count from 1.", 1)] = 10
