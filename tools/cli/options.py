@@ -52,9 +52,7 @@ EpsInNorm = Annotated[
 ]
 ImageSize = Annotated[int | None, typer.Option(min=1, max=4096, help="Scale and crop images to this square.")]
 FirstLabel = Annotated[int | None, typer.Option(help="The dataset's label for class 0, if its labels don't show it.")]
-ModelName = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A zoo name, timm:NAME, a file or FILE.py:CLASS.")
-]
+ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A zoo name, timm:NAME, a file or FILE.py:CLASS.")]
 TestImages = Annotated[str | None, typer.Option(help="As in arena.toml. Default: a shipped model's own.")]
 Images = Annotated[int | None, typer.Option(min=1, help="Use only this many images.")]
 WhichRound = Annotated[
