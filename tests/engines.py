@@ -23,7 +23,8 @@ IMAGE = "localhost/advarena-test:1"
 PROGRAMS = (
     "sh bash cat chmod cp env grep head id ln ls mkdir mkfifo rm seq setsid sleep touch truncate unshare wc xargs"
 )
-NOT_NEEDED = re.compile(r"/(test|tests|site-packages|dist-packages|idlelib|lib2to3|config-[^/]*|__pycache__)(/|$)")
+# Compiled modules stay in, or each job would spend most of a short limit on compiling NumPy.
+NOT_NEEDED = re.compile(r"/(test|tests|site-packages|dist-packages|idlelib|config-[^/]*|[^/]*\.opt-\d\.pyc)(/|$)")
 
 
 @dataclass
