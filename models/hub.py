@@ -7,11 +7,17 @@ from torch import nn
 from .classifier import Classifier, Spec
 
 PREFIX = "timm:"
+LONGEST_TIMEOUT = 24 * 3600
 
 
 def create(architecture: str, **options: Any) -> nn.Module:
     import timm
 
+    if options.get("pretrained"):
+        from huggingface_hub import constants
+
+        # People set this to a huge number to mean never, and the HTTP library overflows on it.
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_TIMEOUT)
     return timm.create_model(architecture.removeprefix(PREFIX), **options)
 
 
