@@ -40,25 +40,26 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         """Plain data, with a 95% interval for each accuracy."""
         total = len(self.clean)
-
-        def accuracy(count: int) -> dict[str, float]:
-            low, high = wilson_interval(count, total)
-            return {"correct": count, "accuracy": count / total, "low": low, "high": high}
-
         return {
             "images": total,
             "eps": self.eps,
             "norm": self.norm,
             "targeted": self.targeted,
-            "clean": accuracy(int(self.clean.sum())),
+            "clean": accuracy_of(int(self.clean.sum()), total),
             "attacks": [
                 {"attack": stage.attack, "attacked": stage.attacked, "broken": stage.broken, "seconds": stage.seconds}
-                | accuracy(stage.left)
+                | accuracy_of(stage.left, total)
                 for stage in self.stages
             ],
-            "robust": accuracy(int(self.robust.sum())),
+            "robust": accuracy_of(int(self.robust.sum()), total),
             "notes": self.notes,
         }
+
+
+def accuracy_of(correct: int, total: int) -> dict[str, float]:
+    """With its 95% interval."""
+    low, high = wilson_interval(correct, total)
+    return {"correct": correct, "accuracy": correct / total, "low": low, "high": high}
 
 
 def wilson_interval(count: int, total: int) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...attacks.evaluation.result import wilson_interval
+from ...attacks.evaluation.result import accuracy_of
 
 SMALLEST, WORST_CASE = "smallest", "worst case"
 
@@ -66,7 +66,4 @@ class Comparison:
 
 
 def accuracy(falls: Falls, eps: float) -> dict[str, Any]:
-    """With its 95% interval."""
-    correct, total = int((falls > eps).sum()), len(falls)
-    low, high = wilson_interval(correct, total)
-    return {"eps": eps, "images": total, "correct": correct, "accuracy": correct / total, "low": low, "high": high}
+    return {"eps": eps, "images": len(falls), **accuracy_of(int((falls > eps).sum()), len(falls))}
